@@ -1,0 +1,1 @@
+"""The alert policy, payloads, channels and delivery."""

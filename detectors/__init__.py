@@ -1,0 +1,1 @@
+"""Records, the post reader, measures and models. No SQL, Kafka, HTTP or clock."""

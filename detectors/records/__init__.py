@@ -1,0 +1,1 @@
+"""Plain values that every package shares. Nothing here imports torch."""

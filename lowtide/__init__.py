@@ -1,0 +1,1 @@
+"""A streaming early-warning monitor for depression."""

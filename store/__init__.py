@@ -1,0 +1,1 @@
+"""Postgres: the schema, its migrations, the embedded server and every query."""

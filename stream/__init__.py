@@ -1,0 +1,1 @@
+"""Archives, live sources, Kafka, the pipeline, replay and scheduled jobs."""
