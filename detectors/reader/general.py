@@ -1,0 +1,60 @@
+"""Any Hugging Face encoder, run by transformers."""
+
+from typing import Any
+
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+from transformers import AutoModel, AutoTokenizer, PreTrainedModel
+
+from detectors.reader.base import unavailable
+from detectors.reader.folder import Spec
+from detectors.reader.pieces import Pieces
+from detectors.records.errors import LowtideError
+
+
+def pretrained(spec: Spec) -> tuple[PreTrainedModel, Tokenizer]:
+    """The base and its tokenizer, from the cache with no request if they are there."""
+
+    def fetch(**options: Any) -> tuple[PreTrainedModel, Tokenizer]:
+        options |= {"revision": spec.revision, "trust_remote_code": False}
+        model = AutoModel.from_pretrained(
+            spec.base, use_safetensors=True, dtype=torch.float32, **options
+        )
+        return model, AutoTokenizer.from_pretrained(spec.base, **options).backend_tokenizer
+
+    try:
+        try:
+            return fetch(local_files_only=True)
+        except OSError:
+            return fetch()
+    except (OSError, ValueError) as error:
+        raise unavailable(spec, error) from error
+
+
+def with_tuned(model: PreTrainedModel, tuned: dict[str, Tensor]) -> PreTrainedModel:
+    """Put the tuned tensors in place of the base's own."""
+    own = model.state_dict()
+    for name, tensor in tuned.items():
+        if name not in own or own[name].shape != tensor.shape:
+            raise LowtideError(f"The reader's {name} does not fit its base. Train the model again.")
+    model.load_state_dict(tuned, strict=False)
+    return model
+
+
+class GeneralEncoder:
+    """Runs pieces of equal length together, so that nothing is padded."""
+
+    def __init__(self, model: PreTrainedModel, device: torch.device) -> None:
+        module: torch.nn.Module = model
+        self._model = module.eval().to(device)
+        self._device = device
+        self.width: int = model.config.hidden_size
+
+    def encode(self, pieces: Pieces, max_tokens: int) -> Tensor:
+        features = torch.empty(len(pieces.lengths), 2 * self.width, device=self._device)
+        with torch.autocast("cuda", torch.float16, enabled=self._device.type == "cuda"):
+            for rows, ids in pieces.by_length(max_tokens):
+                states = self._model(torch.from_numpy(ids).to(self._device))[0].float()
+                features[rows] = torch.cat([states.mean(1), states[:, 0]], dim=1)
+        return features
