@@ -1,0 +1,137 @@
+"""The arguments, progress and tallies of every command that reads archives."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from detectors.records.errors import LowtideError
+
+if TYPE_CHECKING:
+    from stream.archives import Archive
+
+_PANEL = "Reading archives"
+
+Archives = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="ARCHIVE...",
+        help="Files, folders or zips of posts, compressed or not; - is standard input.",
+        show_default=False,
+    ),
+]
+AccountOption = Annotated[
+    str | None,
+    typer.Option(
+        "--account",
+        metavar="ID",
+        help="Whose posts these are: for one person's export, or a file that names no account.",
+        rich_help_panel=_PANEL,
+    ),
+]
+ZoneOption = Annotated[
+    str | None,
+    typer.Option(
+        "--zone",
+        metavar="ZONE",
+        help="The zone of times that name none, such as UTC or Europe/Helsinki.",
+        rich_help_panel=_PANEL,
+    ),
+]
+DayFirstOption = Annotated[
+    bool | None,
+    typer.Option(
+        "--day-first/--month-first",
+        help="How to read a date such as 01/02/2026. It is never guessed.",
+        show_default=False,
+        rich_help_panel=_PANEL,
+    ),
+]
+ColumnOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="FIELD=COLUMN",
+        help="The column that holds a field, such as text=Body. Repeat it for each field.",
+        rich_help_panel=_PANEL,
+    ),
+]
+
+
+@contextmanager
+def reading(
+    paths: Sequence[Path],
+    account: str | None,
+    zone: str | None,
+    day_first: bool | None,
+    columns: Sequence[str] | None,
+    *,
+    latest_only: bool = False,
+) -> Iterator["Archive"]:
+    """Open the archives, and say on standard error what was read and what was not."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    from lowtide.settings import load_settings
+    from stream.archives import ReadOptions, open_archives
+
+    options = ReadOptions(account, zone, day_first, _column_mapping(columns or ()))
+    console = Console(stderr=True)
+    progress = Progress(
+        "Reading",
+        BarColumn(),
+        "{task.completed:,} events",
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+    with ExitStack() as stack:
+        with progress:
+            task = progress.add_task("", total=None)
+            archive = stack.enter_context(
+                open_archives(
+                    paths,
+                    now=datetime.now(UTC),
+                    scratch=load_settings().scratch,
+                    options=options,
+                    on_progress=lambda count: progress.update(task, completed=count),
+                    latest_only=latest_only,
+                )
+            )
+        for line in _tallies(archive):
+            typer.echo(printable(line), err=True)
+        yield archive
+
+
+def printable(line: str) -> str:
+    """Spell out control characters, so that a file's name cannot drive the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+
+
+def _column_mapping(pairs: Sequence[str]) -> dict[str, str]:
+    mapping = {}
+    for pair in pairs:
+        field, equals, column = pair.partition("=")
+        if not equals:
+            raise LowtideError(f"--column takes FIELD=COLUMN, as in text=Body, not {pair!r}.")
+        mapping[field.strip().lower()] = column.strip()
+    return mapping
+
+
+def _tallies(archive: "Archive") -> Iterator[str]:
+    for note in archive.notes:
+        yield f"Note: {note}."
+    for record in archive.set_aside:
+        yield f"Set aside {record} ({record.reason})."
+    yield f"Read {_some(archive.count, 'event')} of {_some(len(archive.accounts), 'account')}."
+    if archive.skipped:
+        reasons = ", ".join(f"{reason} {n:,}" for reason, n in archive.skipped.most_common())
+        yield f"Skipped {archive.skipped.total():,}: {reasons}."
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
