@@ -6,10 +6,12 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 from transformers import AutoModel, AutoTokenizer, PreTrainedModel
+from transformers.utils import logging
 
 from detectors.reader.base import unavailable
 from detectors.reader.folder import Spec
 from detectors.reader.pieces import Pieces
+from detectors.reader.stack import PackedEncoder, Stack, from_bert
 from detectors.records.errors import LowtideError
 
 
@@ -23,6 +25,7 @@ def pretrained(spec: Spec) -> tuple[PreTrainedModel, Tokenizer]:
         )
         return model, AutoTokenizer.from_pretrained(spec.base, **options).backend_tokenizer
 
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
         try:
             return fetch(local_files_only=True)
@@ -58,3 +61,27 @@ class GeneralEncoder:
                 states = self._model(torch.from_numpy(ids).to(self._device))[0].float()
                 features[rows] = torch.cat([states.mean(1), states[:, 0]], dim=1)
         return features
+
+
+def as_stack(model: PreTrainedModel, layers: list[int]) -> Stack:
+    """Some layers of a BERT or a RoBERTa, sharing its tensors."""
+    config = model.config
+    first_position = 0 if config.model_type == "bert" else config.pad_token_id + 1
+    return Stack(
+        from_bert(model.state_dict(), layers, first_position),
+        heads=config.num_attention_heads,
+        epsilon=config.layer_norm_eps,
+    )
+
+
+def encoder_of(model: PreTrainedModel, device: torch.device) -> GeneralEncoder | PackedEncoder:
+    """On CUDA the BERT family takes the packed path."""
+    config = model.config
+    if (
+        device.type == "cuda"
+        and config.model_type in ("bert", "roberta", "xlm-roberta")
+        and config.hidden_act == "gelu"
+        and not config.is_decoder
+    ):
+        return PackedEncoder(as_stack(model, list(range(config.num_hidden_layers))), device)
+    return GeneralEncoder(model, device)

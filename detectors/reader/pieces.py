@@ -36,6 +36,12 @@ class Pieces:
         """Where each piece starts, then where the last one ends."""
         return np.concatenate([[0], self.lengths.cumsum()])
 
+    def take(self, rows: Ints) -> "Pieces":
+        """The pieces in these rows."""
+        lengths = self.lengths[rows]
+        shifts = self.offsets[rows] - (lengths.cumsum() - lengths)
+        return Pieces(self.ids[np.arange(lengths.sum()) + shifts.repeat(lengths)], lengths)
+
     def by_length(self, max_tokens: int) -> Iterator[tuple[Ints, Ints]]:
         """Rectangles of ids that need no padding, longest first, each with its pieces' rows."""
         for length in np.unique(self.lengths)[::-1]:
@@ -56,11 +62,12 @@ class Pieces:
 class Cutter:
     """Normalises, tokenises and cuts. It takes over the tokenizer that it is given."""
 
-    def __init__(self, tokenizer: Tokenizer) -> None:
+    def __init__(self, tokenizer: Tokenizer, piece_tokens: int = PIECE_TOKENS) -> None:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # "[SEP]" in a post is text
         self._tokenizer = tokenizer
+        self._piece_tokens = piece_tokens
         probe = tokenizer.encode("a")
         text_at = [at for at, special in enumerate(probe.special_tokens_mask) if not special]
         self._opening: list[int] = probe.ids[: text_at[0]]
@@ -70,7 +77,7 @@ class Cutter:
         """The pieces of all texts in order, and how many each text has (at least one)."""
         clean = [normalise(text) for text in texts]
         whole = [encoding.ids for encoding in self._tokenizer.encode_batch_fast(clean)]
-        longest = len(self._opening) + PIECE_TOKENS + len(self._closing)
+        longest = len(self._opening) + self._piece_tokens + len(self._closing)
         long = {at: sentences(clean[at]) for at, ids in enumerate(whole) if len(ids) > longest}
         # The space makes a byte-level tokenizer spell a first word as it would in mid-text.
         spaced = [f" {sentence}" for sentence in chain.from_iterable(long.values())]
@@ -80,21 +87,26 @@ class Cutter:
         counts = np.ones(len(texts), np.int64)
         done = 0
         for at, parts in long.items():
-            grouped = _group([next(tokenised).ids for _ in parts])
+            grouped = _group([next(tokenised).ids for _ in parts], self._piece_tokens)
             runs += whole[done:at]
             runs += ([*self._opening, *ids, *self._closing] for ids in grouped)
             counts[at], done = len(grouped), at + 1
         return Pieces.pack(runs + whole[done:]), counts
 
+    def first_pieces(self, sentences: Sequence[str]) -> Pieces:
+        """A piece for each sentence, to train on; the end of an overlong one is left out."""
+        pieces, counts = self.cut(sentences)
+        return pieces.take(counts.cumsum() - counts)
 
-def _group(tokenised: list[list[int]]) -> list[list[int]]:
+
+def _group(tokenised: list[list[int]], size: int) -> list[list[int]]:
     """Fill each piece with whole sentences; slide a window over a sentence that fits in none."""
     pieces: list[list[int]] = [[]]
     for ids in tokenised:
-        if len(pieces[-1]) + len(ids) <= PIECE_TOKENS:
+        if len(pieces[-1]) + len(ids) <= size:
             pieces[-1] += ids
             continue
-        last = max(0, len(ids) - PIECE_TOKENS)
-        starts = [*range(0, last, PIECE_TOKENS - OVERLAP_TOKENS), last]
-        pieces += (ids[start : start + PIECE_TOKENS] for start in starts)
+        last = max(0, len(ids) - size)
+        starts = [*range(0, last, size - OVERLAP_TOKENS), last]
+        pieces += (ids[start : start + size] for start in starts)
     return [piece for piece in pieces if piece] or [[]]

@@ -1,35 +1,26 @@
 """Reads any number of texts in bounded memory."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor
 
+from detectors.reader.encoders import open_encoder
 from detectors.reader.folder import Weights
 from detectors.reader.heads import combine
-from detectors.reader.pieces import Cutter, Pieces
+from detectors.reader.pieces import Cutter, Ints, Pieces
 from detectors.records.errors import LowtideError
 from detectors.records.readings import Readings
 
 CHUNK_TEXTS = 4096
-CHUNK_CHARACTERS = 1_000_000
-BATCH_TOKENS = {"cpu": 512, "cuda": 131_072}
+CHUNK_CHARACTERS = 400_000
+BATCH_TOKENS = {"cpu": 256, "cuda": 131_072}
 """A CPU is fastest when a batch stays in its cache, a GPU when it is full."""
 _FEWEST_BATCH_TOKENS = 128
-
-
-class Encoder(Protocol):
-    """One way to run an encoder."""
-
-    width: int
-
-    def encode(self, pieces: Pieces, max_tokens: int) -> Tensor:
-        """`[pieces, 2 * width]` features in fp32, taking about `max_tokens` tokens at a time."""
 
 
 class Reader:
@@ -39,7 +30,7 @@ class Reader:
         self.weights = weights
         self.id = weights.digest()
         self._device = device
-        self._encoder, tokenizer = _open(weights, device)
+        self._encoder, tokenizer = open_encoder(weights, device)
         self._cutter = Cutter(tokenizer)
         self.width = self._encoder.width
         if weights.head_weight.shape[1] != 2 * self.width:
@@ -57,7 +48,12 @@ class Reader:
     @torch.no_grad()
     def read(self, texts: Sequence[str]) -> Readings:
         """A row for each text, in order. The GIL is released while the encoder works."""
-        parts = [self._read_chunk(chunk) for chunk in _chunks(texts or [""])]
+        parts = []
+        for pieces, counts in self._cut(texts or [""]):
+            features = self._encode(pieces)
+            logits = torch.nn.functional.linear(features, *self._heads)
+            sizes = (torch.from_numpy(size).to(self._device) for size in (pieces.lengths, counts))
+            parts.append(combine(features, logits, *sizes))
         return Readings(
             **{
                 name: np.concatenate([getattr(part, name) for part in parts])[: len(texts)]
@@ -65,19 +61,37 @@ class Reader:
             }
         )
 
-    def _read_chunk(self, texts: Sequence[str]) -> Readings:
-        pieces, counts = self._cutter.cut(texts)
-        features = self._encoder.encode(pieces, self._batch_tokens)
-        logits = torch.nn.functional.linear(features, *self._heads)
-        lengths = torch.from_numpy(pieces.lengths).to(self._device)
-        return combine(features, logits, lengths, torch.from_numpy(counts).to(self._device))
+    @torch.no_grad()
+    def features(self, sentences: Sequence[str]) -> Tensor:
+        """What the heads see of each sentence, `[n, 2 * width]` on the CPU, to fit new ones on.
 
+        Only the first piece of an overlong sentence is taken.
+        """
+        firsts = map(self._cutter.first_pieces, _chunks(sentences))
+        return torch.cat([self._encode(pieces).cpu() for pieces in firsts])
 
-def _open(weights: Weights, device: torch.device) -> tuple[Encoder, Tokenizer]:
-    from detectors.reader import general
+    def _cut(self, texts: Sequence[str]) -> Iterator[tuple[Pieces, Ints]]:
+        """Each chunk's pieces. The next chunk is cut while the caller encodes this one."""
+        first, *rest = _chunks(texts)
+        ready = self._cutter.cut(first)
+        with ThreadPoolExecutor(1, "cutter") as ahead:
+            for chunk in rest:
+                coming = ahead.submit(self._cutter.cut, chunk)
+                yield ready
+                ready = coming.result()
+        yield ready
 
-    model, tokenizer = general.pretrained(weights.spec)
-    return general.GeneralEncoder(general.with_tuned(model, weights.encoder), device), tokenizer
+    def _encode(self, pieces: Pieces) -> Tensor:
+        while True:
+            try:
+                return self._encoder.encode(pieces, self._batch_tokens)
+            except torch.OutOfMemoryError as error:
+                if self._batch_tokens <= _FEWEST_BATCH_TOKENS:
+                    raise LowtideError(
+                        f"{self._device} has too little free memory to read posts. "
+                        "Free some, or set LOWTIDE_DEVICE=cpu."
+                    ) from error
+                self._batch_tokens //= 2
 
 
 def _chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:

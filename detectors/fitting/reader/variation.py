@@ -1,0 +1,103 @@
+"""Seeded rewrites, so that the reader learns what a text says and not how it is typed."""
+
+import random
+import re
+
+import numpy as np
+
+from detectors.fitting.reader.examples import COLUMNS, SYMPTOM_COLUMNS, Examples
+
+_SPELLINGS = [
+    (re.compile(rf"\b{written}\b", re.IGNORECASE), typed)
+    for one, other in [
+        *[("want to", "wanna"), ("going to", "gonna"), ("I'm", "i am"), ("I've", "i have")],
+        *[("can't", "cannot"), ("don't", "do not"), ("because", "bc"), ("really", "rly")],
+        *[("anymore", "any more"), ("right now", "rn"), ("myself", "my self"), ("and", "&")],
+        *[("people", "ppl"), ("about", "abt"), ("you", "u"), ("just", "jus")],
+    ]
+    for written, typed in [(one, other), (other, one)]
+    if written != "&"
+]
+_MIXED_CHARACTERS = 230
+"""About a piece's worth."""
+
+
+def restyle(text: str, chance: random.Random) -> str:
+    """The same meaning with other spelling, punctuation, handles and links."""
+    if chance.random() < 0.4:
+        for pattern, typed in chance.sample(_SPELLINGS, 10):
+            text = pattern.sub(typed, text)
+    if chance.random() < 0.3:
+        text = text.replace("'", "").replace("’", "")
+    if chance.random() < 0.15:
+        text = re.sub(r"[.,](?=\s|$)", "", text)
+    if chance.random() < 0.5 and not text.endswith("?"):
+        text = text.rstrip(".") + chance.choice(["", "", "", ".", ".", "..."])
+    words = text.split()
+    if chance.random() < 0.15 and len(words) > 3:
+        at = chance.randrange(len(words))
+        words[at] = _typo(words[at], chance)
+    if chance.random() < 0.1:
+        words.insert(0, "@user")
+    if chance.random() < 0.04:
+        words.append("http")
+    return " ".join(words)
+
+
+def _typo(word: str, chance: random.Random) -> str:
+    if len(word) < 5:
+        return word
+    at = chance.randrange(1, len(word) - 1)
+    slip = chance.choice([word[at + 1], word[at + 1] + word[at], word[at] * 2 + word[at + 1]])
+    return word[:at] + slip + word[at + 2 :]
+
+
+def restyled(examples: Examples, times: int, chance: random.Random) -> Examples:
+    """The examples, and `times - 1` restyled copies of each."""
+    copies = [restyle(text, chance) for _ in range(times - 1) for text in examples.texts]
+    return Examples(examples.texts + copies, np.tile(examples.targets, (times, 1)))
+
+
+def mutate(text: str, other: str, chance: random.Random) -> str:
+    """A new text whose meaning may differ, for a teacher to label: cropped, thinned or spliced."""
+    words, others = text.split(), other.split()
+    start, end = sorted(chance.randint(0, len(words)) for _ in range(2))
+    match chance.randrange(4):
+        case 0 if end - start > 1:
+            words = words[start:end]
+        case 1:
+            words = [word for word in words if chance.random() > 0.15]
+        case 2:
+            words = words[:end] + others[chance.randint(0, len(others)) :]
+        case _ if words and others:
+            words[chance.randrange(len(words))] = chance.choice(others)
+    return restyle(" ".join(words), chance)
+
+
+def mixed(focus: Examples, filler: Examples, count: int, chance: random.Random) -> Examples:
+    """Posts of one sentence of `focus` among others. Each symptom target is the strongest part's.
+
+    This is how a sentence reaches the reader from inside a long post.
+    """
+    texts, parts = [], []
+    for _ in range(count):
+        row = chance.randrange(len(focus.texts))
+        sentences, targets = [focus.texts[row]], [focus.targets[row]]
+        room = chance.randint(_MIXED_CHARACTERS // 2, _MIXED_CHARACTERS + 50) - len(sentences[0])
+        for row in chance.choices(range(len(filler.texts)), k=6):
+            if len(filler.texts[row]) < room:
+                room -= len(filler.texts[row])
+                sentences.insert(chance.randint(0, len(sentences)), filler.texts[row])
+                targets.append(filler.targets[row])
+        ended = (one if one.endswith((".", "!", "?")) else f"{one}." for one in sentences)
+        texts.append(restyle(" ".join(ended), chance))
+        parts.append(np.max(targets, axis=0)[SYMPTOM_COLUMNS])
+    posts = Examples.of(texts)
+    posts.targets[:, SYMPTOM_COLUMNS] = parts
+    return posts
+
+
+def shows_nothing(examples: Examples) -> Examples:
+    """The everyday examples, in which no head sees anything."""
+    quiet = examples.targets[:, SYMPTOM_COLUMNS].max(axis=1) < 0.05
+    return examples.where(quiet & (examples.targets[:, COLUMNS["kind"].stop - 1] > 0.8))
