@@ -1,0 +1,7 @@
+"""Settings for the staff console."""
+
+from pydantic import BaseModel
+
+
+class ConsoleSettings(BaseModel):
+    pass

@@ -1,0 +1,7 @@
+"""Settings for the live sources."""
+
+from pydantic import BaseModel
+
+
+class SourceSettings(BaseModel):
+    pass
