@@ -8,15 +8,20 @@ from detectors.reader.folder import Spec
 from detectors.records.errors import LowtideError
 
 
-def base_file(spec: Spec, name: str) -> Path:
-    """A file of the base. It is fetched once; after that no request is made."""
+def cached_file(spec: Spec, name: str) -> Path | None:
+    """A file of the base, if it is already on this machine."""
     if (local := Path(spec.base, name)).is_file():
         return local
+    cached = try_to_load_from_cache(spec.base, name, revision=spec.revision)
+    return Path(cached) if isinstance(cached, str) else None
+
+
+def base_file(spec: Spec, name: str) -> Path:
+    """A file of the base. It is fetched once; after that no request is made."""
     try:
-        cached = try_to_load_from_cache(spec.base, name, revision=spec.revision)
-        if isinstance(cached, str):
-            return Path(cached)
-        return Path(hf_hub_download(spec.base, name, revision=spec.revision))
+        return cached_file(spec, name) or Path(
+            hf_hub_download(spec.base, name, revision=spec.revision)
+        )
     except Exception as error:  # the hub passes on whatever its HTTP client raises
         raise unavailable(spec, error) from error
 

@@ -1,5 +1,6 @@
 """Any Hugging Face encoder, run by transformers."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -8,29 +9,32 @@ from torch import Tensor
 from transformers import AutoModel, AutoTokenizer, PreTrainedModel
 from transformers.utils import logging
 
-from detectors.reader.base import unavailable
+from detectors.reader.base import cached_file, unavailable
 from detectors.reader.folder import Spec
 from detectors.reader.pieces import Pieces
 from detectors.reader.stack import PackedEncoder, Stack, from_bert
 from detectors.records.errors import LowtideError
 
+_VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json")
+
 
 def pretrained(spec: Spec) -> tuple[PreTrainedModel, Tokenizer]:
     """The base and its tokenizer, from the cache with no request if they are there."""
 
-    def fetch(**options: Any) -> tuple[PreTrainedModel, Tokenizer]:
-        options |= {"revision": spec.revision, "trust_remote_code": False}
+    def fetch(source: str | Path, **options: Any) -> tuple[PreTrainedModel, Tokenizer]:
+        options["trust_remote_code"] = False
         model = AutoModel.from_pretrained(
-            spec.base, use_safetensors=True, dtype=torch.float32, **options
+            source, use_safetensors=True, dtype=torch.float32, **options
         )
-        return model, AutoTokenizer.from_pretrained(spec.base, **options).backend_tokenizer
+        return model, AutoTokenizer.from_pretrained(source, **options).backend_tokenizer
 
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
-        try:
-            return fetch(local_files_only=True)
-        except OSError:
-            return fetch()
+        # Given a name, transformers asks the hub about adapters even when told to stay local.
+        weights = cached_file(spec, "model.safetensors")
+        if weights and any(cached_file(spec, name) for name in _VOCABULARIES):
+            return fetch(weights.parent)
+        return fetch(spec.base, revision=spec.revision)
     except (OSError, ValueError) as error:
         raise unavailable(spec, error) from error
 
