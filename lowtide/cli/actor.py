@@ -1,0 +1,32 @@
+"""Who is running a command, for the audit log."""
+
+import getpass
+from typing import Annotated
+
+import typer
+
+from detectors.records.errors import LowtideError
+
+_MAX_NAME = 200
+
+ByOption = Annotated[
+    str | None,
+    typer.Option(
+        "--by",
+        metavar="NAME",
+        envvar="LOWTIDE_STAFF",
+        help="Your name, for the audit log. By default your login name.",
+    ),
+]
+
+
+def actor(by: str | None) -> str:
+    try:
+        name = (getpass.getuser() if by is None else by).strip()
+    except (KeyError, OSError):  # a user id with no name, as in some containers
+        name = ""
+    if not 0 < len(name) <= _MAX_NAME:
+        raise LowtideError(
+            f"Say who you are with --by NAME or LOWTIDE_STAFF, in at most {_MAX_NAME} characters."
+        )
+    return name
