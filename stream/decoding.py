@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta
@@ -29,9 +29,10 @@ FIELD_BY_KEY = {fields.key(field): field for field in FIELDS}
 # Real JSON holds NaN, raw control characters and half surrogates. Only this parser takes them.
 LENIENT_JSON = json.JSONDecoder(strict=False)
 
+_T = TypeVar("_T")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _NO_VALUE = "|".join(map(re.escape, sorted(fields.NO_VALUE)))
-_PLAIN = rf"[\w:/@#-]{{1,{fields.MAX_NAME}}}\Z"
+_PLAIN = rf"(?!\d+\.)[\w:/@#.-]{{1,{fields.MAX_NAME}}}\Z"
 _Name = Annotated[str, Meta(pattern=rf"\A{_PLAIN}")]
 _OptionalName = Annotated[str, Meta(pattern=rf"\A(?!(?i:{_NO_VALUE})\Z){_PLAIN}")] | None
 _Count = Annotated[int, Meta(ge=0, le=fields.MAX_COUNT)]
@@ -122,35 +123,61 @@ def by_field(record: Mapping[str, object], field_by_key: Mapping[str, str]) -> d
 
 def build_event(values: Mapping[str, object], times: TimeReader) -> Event:
     """Check and mend values that are keyed by `FIELDS`."""
-    get = values.get
-    given = {field for field, value in values.items() if not fields.is_blank(value)}
-
-    def name(field: str) -> str:
-        return fields.name(get(field), field)
-
-    def time(field: str) -> datetime:
-        return times.instant(get(field), field)
-
-    kind = name("type").lower() if "type" in given else "post"
-    if kind not in ("post", "delete", "reply"):
-        raise Unreadable("unknown_type", "type must be post, delete or reply")
-    account, id = name("account"), name("id")
-    source = name("source") if "source" in given else None
+    kind = (_optional_name(values, "type") or "post").lower()
+    if kind == "post":
+        return build_post(values, times)
     if kind == "delete":
-        return Delete(account, id, time("deleted_at") if "deleted_at" in given else None, source)
-    created_at = time("created_at")
-    if kind == "reply":
-        return Reply(account, id, created_at, name("from"), name("to"), source)
+        return build_delete(values, times)
+    if kind != "reply":
+        raise Unreadable("unknown_type", "type must be post, delete or reply")
+    return Reply(
+        _name(values, "account"),
+        _name(values, "id"),
+        times.instant(values.get("created_at"), "created_at"),
+        sender=_name(values, "from"),
+        recipient=_name(values, "to"),
+        source=_optional_name(values, "source"),
+    )
+
+
+def build_post(values: Mapping[str, object], times: TimeReader) -> Post:
+    account, id = _name(values, "account"), _name(values, "id")
+    created_at = times.instant(values.get("created_at"), "created_at")
+    edited_at = _optional(values, "edited_at", times.instant)
     return Post(
         account,
         id,
         created_at,
-        fields.text(get("text")),
-        repost="repost" in given and fields.flag(get("repost"), "repost"),
-        reply_to=name("reply_to") if "reply_to" in given else None,
-        lang=name("lang") if "lang" in given else None,
-        followers=fields.count(get("followers"), "followers") if "followers" in given else None,
-        following=fields.count(get("following"), "following") if "following" in given else None,
-        edited_at=max(time("edited_at"), created_at) if "edited_at" in given else None,
-        source=source,
+        fields.text(values.get("text")),
+        repost=_optional(values, "repost", fields.flag) or False,
+        reply_to=_optional_name(values, "reply_to"),
+        lang=_optional_name(values, "lang"),
+        followers=_optional(values, "followers", fields.count),
+        following=_optional(values, "following", fields.count),
+        edited_at=edited_at and max(edited_at, created_at),
+        source=_optional_name(values, "source"),
     )
+
+
+def build_delete(values: Mapping[str, object], times: TimeReader) -> Delete:
+    return Delete(
+        _name(values, "account"),
+        _name(values, "id"),
+        deleted_at=_optional(values, "deleted_at", times.instant),
+        source=_optional_name(values, "source"),
+    )
+
+
+def _name(values: Mapping[str, object], field: str) -> str:
+    return fields.name(values.get(field), field)
+
+
+def _optional_name(values: Mapping[str, object], field: str) -> str | None:
+    return _optional(values, field, fields.name)
+
+
+def _optional(
+    values: Mapping[str, object], field: str, read: Callable[[object, str], _T]
+) -> _T | None:
+    value = values.get(field)
+    return None if value is None or fields.is_blank(value) else read(value, field)

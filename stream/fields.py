@@ -47,6 +47,8 @@ def mend(string: str) -> str:
 
 def name(value: object, field: str) -> str:
     """An id or an account, exactly. One that was rounded on its way here is refused."""
+    if isinstance(value, str) and value.isalnum() and len(value) <= MAX_NAME:
+        return value
     if value is None:
         raise missing(field)
     if isinstance(value, bool) or not isinstance(value, str | int | float):

@@ -105,7 +105,7 @@ def rows(text: TextIO, header: Header) -> Iterator[tuple[int, list[str] | Unread
 
 def plain(cell: str) -> str:
     """Undo ="123", the way to keep a spreadsheet from rounding an id."""
-    kept = _KEPT_AS_TEXT.fullmatch(cell) if cell.startswith("=") else None
+    kept = _KEPT_AS_TEXT.fullmatch(cell)
     return kept[1] if kept else cell
 
 

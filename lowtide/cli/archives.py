@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from detectors.records.errors import LowtideError
+from lowtide.cli.terminal import progress, say
 
 if TYPE_CHECKING:
     from stream.archives import Archive
@@ -72,44 +73,25 @@ def reading(
     latest_only: bool = False,
 ) -> Iterator["Archive"]:
     """Open the archives, and say on standard error what was read and what was not."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeElapsedColumn
-
     from lowtide.settings import load_settings
     from stream.archives import ReadOptions, open_archives
 
     options = ReadOptions(account, zone, day_first, _column_mapping(columns or ()))
-    console = Console(stderr=True)
-    progress = Progress(
-        "Reading",
-        BarColumn(),
-        "{task.completed:,} events",
-        TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
     with ExitStack() as stack:
-        with progress:
-            task = progress.add_task("", total=None)
+        with progress("Reading", "events") as on_progress:
             archive = stack.enter_context(
                 open_archives(
                     paths,
                     now=datetime.now(UTC),
                     scratch=load_settings().scratch,
                     options=options,
-                    on_progress=lambda count: progress.update(task, completed=count),
+                    on_progress=on_progress,
                     latest_only=latest_only,
                 )
             )
         for line in _tallies(archive):
-            typer.echo(printable(line), err=True)
+            say(line)
         yield archive
-
-
-def printable(line: str) -> str:
-    """Spell out control characters, so that a file's name cannot drive the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
 
 
 def _column_mapping(pairs: Sequence[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """`lowtide convert`: any supported archive as events."""
 
+import re
 import sys
 from typing import Annotated
 
@@ -14,7 +15,14 @@ from lowtide.cli.archives import (
     reading,
 )
 
+app = typer.Typer()
 
+# JSON leaves these as they are, but terminals obey C1 controls and some readers split lines there.
+_C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
+_LINE_SEPARATOR = re.compile(rb"\xe2\x80[\xa8\xa9]")
+
+
+@app.command()
 def convert(
     archives: Archives,
     account: AccountOption = None,
@@ -32,5 +40,12 @@ def convert(
     from stream.decoding import encode
 
     with reading(archives, account, zone, day_first, columns, latest_only=not all_versions) as read:
-        sys.stdout.buffer.writelines(encode(event) + b"\n" for event in read)
+        sys.stdout.buffer.writelines(_one_line(encode(event)) for event in read)
         sys.stdout.buffer.flush()
+
+
+def _one_line(json: bytes) -> bytes:
+    if not json.isascii():
+        for pattern in (_C1_CONTROL, _LINE_SEPARATOR):
+            json = pattern.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), json)
+    return json + b"\n"

@@ -13,8 +13,8 @@ import msgspec
 from detectors.records.errors import LowtideError
 from detectors.records.events import Event, Post
 from stream.archives import sorting
-from stream.archives.formats import read_paths
-from stream.archives.reading import ReadOptions, Report, SetAside
+from stream.archives.paths import read_paths
+from stream.archives.reading import Reading, ReadOptions, Report, SetAside
 
 _PROGRESS_EVERY = 4096
 
@@ -71,12 +71,13 @@ def open_archives(
     kept unless `latest_only`. A path that holds nothing readable raises `LowtideError`.
     """
     report = Report()
+    reading = Reading("", now, options, report)
     accounts: set[str] = set()
     total = 0
 
     def events() -> Iterator[Event]:
         nonlocal total
-        for total, event in enumerate(read_paths(paths, now, scratch, options, report), 1):
+        for total, event in enumerate(read_paths(paths, scratch, reading), 1):
             accounts.add(event.account)
             if on_progress and not total % _PROGRESS_EVERY:
                 on_progress(total)

@@ -44,7 +44,7 @@ _DAMAGE = (
 class Allowance:
     """How much one file on disk, with everything inside it, may still unpack to."""
 
-    left: int = FREE_UNPACKED_BYTES
+    left: int
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ def _decompressed(stream: IO[bytes], head: bytes) -> IO[bytes] | None:
 
 @contextmanager
 def opened(member: Member) -> Iterator[Opened]:
-    allowance = member.allowance or Allowance()
+    allowance = member.allowance or Allowance(FREE_UNPACKED_BYTES)
     with ExitStack() as stack:
         with _failing_as(member.path):
             source = stack.enter_context(member.open_packed())

@@ -83,6 +83,10 @@ class Reading:
         self.first_skipped: dict[str, SetAside] = {}
         self._faults = 0
 
+    def of(self, name: str) -> "Reading":
+        """Another file of the same job."""
+        return Reading(name, self.times.now, self.options, self.report)
+
     def skip(self, line: int, error: Unreadable) -> None:
         report, reason = self.report, error.reason
         report.skipped[reason] += 1
@@ -119,6 +123,10 @@ class Reading:
         return LowtideError(
             f"{self.name} is damaged at line {line}: {what}. Mend it there or get a fresh copy."
         )
+
+    def why_nothing(self) -> str:
+        firsts = [f"line {each.line}: {each.message}" for each in self.first_skipped.values()]
+        return f"in {self.name}, {'; '.join(firsts[:3])}" if firsts else "it holds no posts"
 
     def finish(self) -> None:
         """Stop if the file's dates need an order, rather than lose 12 days of each month."""
