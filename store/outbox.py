@@ -1,6 +1,6 @@
 """Webhook bodies, written in the transaction that caused them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Literal
@@ -12,6 +12,8 @@ from store.database import Connection
 READY_CHANNEL = "lowtide_outbox"
 """Notified on commit whenever a notice becomes ready."""
 
+NewState = Literal["held", "ready", "routed", "history"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Notice:
@@ -19,10 +21,28 @@ class Notice:
     type: str
     body: str
     happened_at: datetime
-    state: Literal["held", "ready", "history"] = "ready"
+    state: NewState = "ready"
     account_id: int | None = None
     alert_id: str | None = None
     severity: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ready:
+    """A notice that waits to be routed."""
+
+    id: str
+    type: str
+    reason: str | None
+    alert_id: str | None
+    severity: str | None
+    ref: str | None
+    group_name: str | None
+    closed: bool
+    unannounced: bool
+    """Its alert has earlier notices, and every one of them was kept back."""
+    holders: list[str]
+    """The endpoints that were given earlier notices of its alert."""
 
 
 def add(connection: Connection, notice: Notice, now: datetime) -> None:
@@ -34,8 +54,8 @@ def add(connection: Connection, notice: Notice, now: datetime) -> None:
         ON CONFLICT (id) DO NOTHING
     """
     connection.execute(text(query), asdict(notice) | {"now": now})
-    if notice.state == "ready":
-        _announce(connection)
+    if notice.state in ("ready", "routed"):
+        announce(connection)
 
 
 def release(connection: Connection, account_ids: Collection[int]) -> None:
@@ -51,7 +71,7 @@ def release(connection: Connection, account_ids: Collection[int]) -> None:
         WHERE outbox.account_id = ANY(:ids) AND outbox.state = 'held' AND alerts.id = alert_id
     """
     if connection.execute(text(query), {"ids": list(account_ids)}).rowcount:
-        _announce(connection)
+        announce(connection)
 
 
 def bodies(connection: Connection) -> Iterator[str]:
@@ -63,5 +83,68 @@ def bodies(connection: Connection) -> Iterator[str]:
     return iter(connection.scalars(text(query).execution_options(yield_per=1000)))
 
 
-def _announce(connection: Connection) -> None:
+def exists(connection: Connection, notice_id: str) -> bool:
+    query = "SELECT true FROM outbox WHERE id = :id"
+    return bool(connection.scalar(text(query), {"id": notice_id}))
+
+
+def ready(connection: Connection, *, seen_too: bool) -> list[Ready]:
+    """Lock the new notices, in order, and with `seen_too` those that had nowhere to go."""
+    query = """
+        SELECT o.id, o.type, o.reason, o.alert_id, o.severity, ref, group_name,
+               closed_at IS NOT NULL AS closed,
+               COALESCE((SELECT bool_and(state IN ('history', 'withheld')) FROM outbox
+                         WHERE alert_id = o.alert_id AND position < o.position), false)
+                   AS unannounced,
+               ARRAY(SELECT DISTINCT endpoint
+                     FROM outbox earlier JOIN deliveries d ON d.notice_id = earlier.id
+                     WHERE earlier.alert_id = o.alert_id AND earlier.position < o.position)
+                   AS holders
+        FROM outbox o
+        LEFT JOIN accounts ON accounts.id = o.account_id LEFT JOIN alerts ON alerts.id = o.alert_id
+        WHERE o.state = 'ready' AND (:seen_too OR o.reason IS NULL)
+        ORDER BY o.position FOR UPDATE OF o SKIP LOCKED
+    """
+    rows = connection.execute(text(query), {"seen_too": seen_too})
+    return [Ready(**row._asdict()) for row in rows]
+
+
+def settle(connection: Connection, verdicts: Mapping[str, tuple[str, str | None]]) -> None:
+    """Give notices a state and a reason, by id.
+
+    A waiting notice that a later one of its alert has overtaken is dropped, to keep the order.
+    """
+    update = """
+        UPDATE outbox SET state = v.state, reason = v.reason
+        FROM unnest(CAST(:ids AS text[]), CAST(:states AS text[]), CAST(:reasons AS text[]))
+            AS v(id, state, reason)
+        WHERE outbox.id = v.id
+    """
+    states, reasons = map(list, zip(*verdicts.values(), strict=True))
+    connection.execute(text(update), {"ids": list(verdicts), "states": states, "reasons": reasons})
+    overtaken = """
+        UPDATE outbox SET state = 'withheld', reason = 'superseded' FROM outbox later
+        WHERE later.id = ANY(:ids) AND later.state = 'routed' AND outbox.state = 'ready'
+          AND outbox.alert_id = later.alert_id AND outbox.position < later.position
+    """
+    connection.execute(text(overtaken), {"ids": list(verdicts)})
+
+
+def reconsider(connection: Connection) -> None:
+    """The routes have changed: have the waiting notices looked at again."""
+    connection.execute(text("UPDATE outbox SET reason = NULL WHERE state = 'ready'"))
+    announce(connection)
+
+
+def prune(connection: Connection, before: datetime) -> None:
+    """Delete old digests and operator notices. Those about a person go when their data does."""
+    query = """
+        DELETE FROM outbox WHERE account_id IS NULL AND written_at < :before AND NOT EXISTS (
+            SELECT FROM deliveries WHERE notice_id = outbox.id AND state = 'pending')
+    """
+    connection.execute(text(query), {"before": before})
+
+
+def announce(connection: Connection) -> None:
+    """Wake the dispatchers when this transaction commits."""
     connection.execute(text(f"NOTIFY {READY_CHANNEL}"))

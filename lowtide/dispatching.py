@@ -1,0 +1,40 @@
+"""The dispatcher, set up as the settings say."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from alerts.courier import Clock
+from alerts.dispatcher import Dispatcher
+from alerts.sending import MailServer, Sender, SendOptions
+from lowtide.settings import Settings
+from store.database import Database
+
+
+def send_options(settings: Settings) -> SendOptions:
+    proxy, password = settings.delivery_proxy, settings.smtp_password
+    mail = None
+    if settings.smtp_host and settings.smtp_from:
+        mail = MailServer(
+            host=settings.smtp_host,
+            port=settings.smtp_port,
+            security=settings.smtp_security,
+            sender=settings.smtp_from,
+            username=settings.smtp_username,
+            password=password.get_secret_value() if password else None,
+        )
+    return SendOptions(
+        timeout_s=settings.delivery_timeout_s,
+        console_url=settings.console_url,
+        proxy=proxy.get_secret_value() if proxy else None,
+        mail=mail,
+    )
+
+
+@contextmanager
+def dispatcher(
+    settings: Settings, database: Database, clock: Clock = lambda: datetime.now(UTC)
+) -> Iterator[Dispatcher]:
+    logging.getLogger("httpcore").setLevel(logging.INFO)  # its debug lines name endpoints' hosts
+    yield Dispatcher(database, Sender(send_options(settings)), clock, lambda now: None)
