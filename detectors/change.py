@@ -56,7 +56,7 @@ _VOLUME = TRACKED.index("volume")
 
 @dataclass(frozen=True)
 class Moves:
-    """Each is [b, MOVES]. `deviations` are standard errors; NaN where there is too little to say."""
+    """Each is [b, MOVES]. `deviations` are in standard errors, and NaN with too few days."""
 
     usual: Tensor
     recent: Tensor

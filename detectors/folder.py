@@ -109,22 +109,27 @@ def read(folder: Path) -> Design:
             )
         manifest = msgspec.json.decode(raw, type=_Manifest)
         detectors = {name: _build(entry) for name, entry in manifest.detectors.items()}
-        weights = safetensors.torch.load((folder / WEIGHTS).read_bytes())
-        if not all(tensor.isfinite().all() for tensor in weights.values()):
-            raise ValueError("its weights are not all finite")
-        nn.ModuleDict(detectors).load_state_dict(weights)
-        return Design(
+        design = Design(
             name=manifest.name,
             detectors=detectors,
             risk=manifest.risk,
             thresholds=manifest.thresholds,
             fitted_on=manifest.fitted_on,
-            card=(folder / CARD).read_text(encoding="utf-8") if (folder / CARD).exists() else "",
+            card=read_card(folder),
         )
+        weights = safetensors.torch.load((folder / WEIGHTS).read_bytes())
+        if not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise ValueError("its weights are not all finite")
+        nn.ModuleDict(detectors).eval().load_state_dict(weights)
     except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
         raise ModelError(
             f"The model in {folder} is damaged: {error}. Copy it again, or train it again."
         ) from None
+    return design
+
+
+def read_card(folder: Path) -> str:
+    return (folder / CARD).read_text(encoding="utf-8") if (folder / CARD).exists() else ""
 
 
 def _build(entry: _Entry) -> AnyDetector:

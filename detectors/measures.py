@@ -68,7 +68,7 @@ def _ratio_weights(device: torch.device) -> Tensor:
 def daily(tallies: Tensor, network: Tensor) -> Tensor:
     """[day rows, TRACKED]. A ratio with nothing under it is 0 / 0, which is NaN: no value."""
     over, under = _ratio_weights(tallies.device)
-    values = (tallies @ over) / (tallies @ under)
+    values: Tensor = (tallies @ over) / (tallies @ under)
     values[:, _VOLUME] = tallies[:, COLUMN["posts"]]
     values[:, _NETWORK] = network
     return values
@@ -91,7 +91,7 @@ def rises(series: Tensor) -> Tensor:
 def entropy(series: Tensor) -> Tensor:
     """[b, m]: of the days' shares of the total. It is 0 if the total is, and NaN with no value."""
     shares = (series / series.nansum(1, keepdim=True)).nan_to_num()
-    return torch.special.entr(shares).sum(1).masked_fill(series.isnan().all(1), torch.nan)  # type: ignore[no-any-return]
+    return (0 - shares.xlogy(shares).sum(1)).masked_fill(series.isnan().all(1), torch.nan)
 
 
 def statistics(batch: Batch) -> Tensor:

@@ -24,6 +24,19 @@ from detectors.words.lexicons import Lexicons
 BUNDLED = Path(__file__).parent / "bundled"
 
 
+def score_windows(design: Design, device: torch.device, windows: Windows) -> Scores:
+    """Scoring needs no reader, so fitting can call it before there is a model."""
+    names = (design.risk, *design.columns)
+    parts = [np.empty((0, len(names)), np.float32)]
+    for part in filter(len, chunks(windows)):
+        verdicts = judge(design.detectors, Batch(part, device))
+        scores = torch.stack([verdicts[name].score.float() for name in names], dim=1)
+        parts.append(scores.cpu().numpy())
+    table = np.concatenate(parts)
+    spoke = counts(windows, "read")[:, -1] > 0
+    return Scores(states_of(windows), np.nan_to_num(table[:, 0]), table[:, 1:], spoke)
+
+
 class Model:
     """A result for one post or one window never depends on the others in its batch."""
 
@@ -75,15 +88,7 @@ class Model:
         return self._tallier.read(posts, local_seconds)
 
     def score(self, windows: Windows) -> Scores:
-        names = (self.design.risk, *self.columns)
-        parts = [np.empty((0, len(names)), np.float32)]
-        for part in filter(len, chunks(windows)):
-            verdicts = judge(self.design.detectors, Batch(part, self.device))
-            scores = torch.stack([verdicts[name].score.float() for name in names], dim=1)
-            parts.append(scores.cpu().numpy())
-        table = np.concatenate(parts)
-        spoke = counts(windows, "read")[:, -1] > 0
-        return Scores(states_of(windows), np.nan_to_num(table[:, 0]), table[:, 1:], spoke)
+        return score_windows(self.design, self.device, windows)
 
     def explain(self, windows: Windows) -> list[Reasons]:
         """Costs 29 scores a window, so it is for the windows that alert."""

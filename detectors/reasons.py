@@ -36,9 +36,10 @@ def explain(window: Windows, device: torch.device, risk: Callable[[Batch], Verdi
 def _risk_days(
     window: Windows, device: torch.device, risk: Callable[[Batch], Verdict]
 ) -> tuple[RiskDay, ...]:
-    """A day's weight is how far the log odds fall without it, times the attention it was given.
+    """A day's weight is how far the log odds fall without it, raised by the attention it had.
 
-    Attention alone also lands on days that argue against risk; leaving each out removes those.
+    Attention alone also lands on days that argue against risk, and can pass over a day whose
+    content the Transformer has already spread to others. So it may at most double a weight.
     """
     copies = window.take(np.zeros(WINDOW_DAYS + 1, np.intp))
     np.fill_diagonal(copies.rows[:WINDOW_DAYS], 0)
@@ -48,9 +49,10 @@ def _risk_days(
     falls = (odds[-1] - odds[:-1]).clip(min=0) * active
     attention = np.ones(WINDOW_DAYS)
     if verdict.attention is not None:
-        attention = verdict.attention[-1].double().cpu().numpy()
+        given = verdict.attention[-1].double().cpu().numpy()
+        attention += given / given.max()
     scored_day = np.arange(WINDOW_DAYS) == WINDOW_DAYS - 1
-    # No single day may matter, as when the score rests on silence. Staff still need a place to look.
+    # If no one day matters, as when a score rests on silence, staff still need a place to look.
     choices = (falls * attention, falls, attention * active, scored_day.astype(np.float64))
     return _strongest(next(weights for weights in choices if weights.sum() > 0))
 

@@ -1,4 +1,4 @@
-"""Windows from posts held in memory, for fitting and for tests. The monitor keeps its in Postgres."""
+"""Windows from posts held in memory, for fitting and for tests."""
 
 from collections.abc import Sequence
 from datetime import UTC, tzinfo

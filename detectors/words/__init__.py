@@ -1,1 +1,1 @@
-"""What is learnt from a post without the encoder: its words, its language and its lexicon counts."""
+"""What a post says without the encoder: its words, its language and its lexicon counts."""

@@ -1,6 +1,7 @@
 """The words of a post."""
 
 import re
+from unicodedata import normalize
 
 _LINK = re.compile(r"(?i:https?)://\S+|\bwww\.\w\S*")
 _HANDLE = re.compile(r"@[\w.@-]+")
@@ -19,5 +20,5 @@ def prose(text: str) -> str:
 
 
 def words_of(text: str) -> list[str]:
-    """Runs of letters in lower case, with the apostrophes inside them."""
-    return _WORD.findall(text.lower().replace("’", "'"))
+    """Runs of letters in plain lower case, with the apostrophes inside them."""
+    return _WORD.findall(normalize("NFKC", text).lower().replace("’", "'"))

@@ -1,0 +1,1 @@
+"""The recipe for the bundled risk: `python -m detectors.fitting.risk DATA`."""
