@@ -1,11 +1,13 @@
-"""Who is running a command, for the audit log."""
+"""Who is running a command, for the audit log, and whether they mean it."""
 
 import getpass
+import sys
 from typing import Annotated
 
 import typer
 
 from detectors.records.errors import LowtideError
+from lowtide.cli.terminal import say
 
 _MAX_NAME = 200
 
@@ -18,6 +20,7 @@ ByOption = Annotated[
         help="Your name, for the audit log. By default your login name.",
     ),
 ]
+YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 
 
 def actor(by: str | None) -> str:
@@ -30,3 +33,12 @@ def actor(by: str | None) -> str:
             f"Say who you are with --by NAME or LOWTIDE_STAFF, in at most {_MAX_NAME} characters."
         )
     return name
+
+
+def make_sure(yes: bool, consequence: str) -> None:
+    """Ask before what cannot be undone."""
+    if not yes:
+        if not sys.stdin.isatty():
+            raise LowtideError(f"{consequence} It cannot be undone. Pass --yes to go ahead.")
+        say(f"{consequence} It cannot be undone.")
+        typer.confirm("Go ahead?", abort=True, err=True)

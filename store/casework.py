@@ -1,0 +1,166 @@
+"""The queue, and what staff read and write about an alert."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Literal
+
+from sqlalchemy import text
+
+from store.database import Connection
+from store.standing import RISK, VISIBLE, Groups, scope
+
+Row = dict[str, object]
+"""The columns of `alerts`."""
+
+View = Literal["open", "snoozed", "closed"]
+NoteKind = Literal["note", "snooze", "close"]
+
+_FROM = f"alerts JOIN accounts a ON a.id = alerts.account_id AND {VISIBLE}"
+_VIEWS = {
+    "open": "closed_at IS NULL AND (snoozed_until IS NULL OR snoozed_until <= :now)",
+    "snoozed": "closed_at IS NULL AND snoozed_until > :now",
+    "closed": "closed_at IS NOT NULL",
+}
+# Someone who can no longer be scored keeps the risk that raised their alert, so silence never
+# moves them down.
+_RANK = f"""
+    severity = 'urgent' DESC, severity = 'urgent' AND acknowledged_at IS NULL DESC,
+    CASE WHEN severity <> 'urgent' THEN COALESCE({RISK}, alerts.risk) END DESC, raised_at
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Which alerts to list. An alert whose snooze has run out is `open` again."""
+
+    view: View = "open"
+    assignee: str | None = None
+    unassigned: bool = False
+    severity: str | None = None
+    account: str | None = None
+
+
+@dataclass(frozen=True)
+class Note:
+    alert: str
+    written_at: datetime
+    author: str
+    kind: NoteKind
+    text: str
+
+
+@dataclass(frozen=True)
+class HeldPost:
+    id: str
+    day: date
+    created_at: datetime
+    source: str | None
+    urgent: bool
+    text: str
+    reading: bytes
+
+    def __repr__(self) -> str:
+        return f"<HeldPost {self.id!r}>"
+
+
+def ranked(
+    connection: Connection,
+    selection: Selection,
+    now: datetime,
+    *,
+    groups: Groups,
+    limit: int,
+    offset: int,
+) -> list[Row]:
+    """Urgent first, then by risk. Closed alerts come latest first."""
+    closed = selection.view == "closed"
+    query = f"""
+        SELECT alerts.* FROM unnest(ARRAY(
+            SELECT alerts.id FROM {_FROM} LEFT JOIN timelines t ON t.account_id = a.id
+            WHERE {_VIEWS[selection.view]} AND {_narrowing(selection)}
+            ORDER BY {"closed_at DESC" if closed else _RANK}, alerts.id LIMIT :limit OFFSET :offset
+        )) WITH ORDINALITY page(id, place) JOIN alerts USING (id) ORDER BY place
+    """
+    values = vars(selection) | scope(groups) | {"now": now, "limit": limit, "offset": offset}
+    return _rows(connection, query, values)
+
+
+def count(connection: Connection, selection: Selection, now: datetime, groups: Groups) -> int:
+    query = f"SELECT count(*) FROM {_FROM} WHERE {_VIEWS[selection.view]} AND "
+    values = vars(selection) | scope(groups) | {"now": now}
+    found: int = connection.execute(text(query + _narrowing(selection)), values).scalar_one()
+    return found
+
+
+def _narrowing(selection: Selection) -> str:
+    tests = {
+        "assignee = :assignee": selection.assignee is not None,
+        "assignee IS NULL": selection.unassigned,
+        "severity = :severity": selection.severity is not None,
+        "ref = :account": selection.account is not None,
+    }
+    return " AND ".join(test for test, wanted in tests.items() if wanted) or "true"
+
+
+def find(connection: Connection, alert_id: str, groups: Groups, *, lock: bool) -> Row | None:
+    """The account is held first, as a withdrawal does it, and stays until the transaction ends."""
+    values = scope(groups) | {"id": alert_id}
+    owner = f"SELECT a.id FROM {_FROM} WHERE alerts.id = :id FOR KEY SHARE OF a"
+    if connection.scalar(text(owner), values) is None:
+        return None
+    query = "SELECT * FROM alerts WHERE id = :id" + (" FOR NO KEY UPDATE" if lock else "")
+    return _rows(connection, query, values)[0]
+
+
+def of_account(connection: Connection, account_id: int) -> list[Row]:
+    """Latest first."""
+    query = "SELECT * FROM alerts WHERE account_id = :id ORDER BY opened_at DESC, id"
+    return _rows(connection, query, {"id": account_id})
+
+
+def update(connection: Connection, alert_id: str, **columns: object) -> None:
+    query = f"UPDATE alerts SET {', '.join(f'{name} = :{name}' for name in columns)} WHERE id = :id"
+    connection.execute(text(query), columns | {"id": alert_id})
+
+
+def add_note(connection: Connection, note: Note) -> None:
+    query = """
+        INSERT INTO notes (alert_id, written_at, author, kind, text)
+        VALUES (:alert, :written_at, :author, :kind, :text)
+    """
+    connection.execute(text(query), vars(note))
+
+
+def notes(connection: Connection, account_id: int) -> list[Note]:
+    """On any of the person's alerts, oldest first."""
+    query = """
+        SELECT alert_id, written_at, author, kind, text
+        FROM notes JOIN alerts ON alerts.id = alert_id WHERE account_id = :id ORDER BY notes.id
+    """
+    return [Note(*row) for row in connection.execute(text(query), {"id": account_id})]
+
+
+def posts(
+    connection: Connection,
+    account_id: int,
+    days: Collection[date],
+    urgent_near: datetime | None,
+    within: timedelta,
+) -> list[HeldPost]:
+    """The person's own words on `days`, and their urgent statements near a time, in order."""
+    query = """
+        SELECT id, day, created_at, source, urgent, text, reading FROM posts
+        WHERE account_id = :id AND text IS NOT NULL AND NOT repost AND (
+            day = ANY(:days) OR urgent AND CAST(:near AS timestamptz)
+                BETWEEN COALESCE(edited_at, created_at) - :within
+                    AND COALESCE(edited_at, created_at) + :within
+        )
+        ORDER BY created_at, id
+    """
+    values = {"id": account_id, "days": list(days), "near": urgent_near, "within": within}
+    return [HeldPost(*row) for row in connection.execute(text(query), values)]
+
+
+def _rows(connection: Connection, query: str, values: dict[str, object]) -> list[Row]:
+    return [dict(row) for row in connection.execute(text(query), values).mappings()]

@@ -1,0 +1,98 @@
+"""People as staff see them: their standing, their consent and their scores."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import text
+
+from store.database import Connection
+from store.standing import RISK, STANDING, VISIBLE, Groups, Standing, scope
+
+
+@dataclass(frozen=True)
+class Person:
+    id: int
+    account: str
+    group: str | None
+    timezone: str | None
+    standing: Standing
+    risk: float | None
+    """Today's provisional risk. None unless the standing is `scored`."""
+    last_post_day: date | None
+    consent_ref: str
+    consent_from: datetime
+    consent_until: datetime | None
+    consent_sources: list[str] | None
+
+    def today(self, now: datetime) -> date:
+        return now.astimezone(ZoneInfo(self.timezone) if self.timezone else UTC).date()
+
+
+class Point(NamedTuple):
+    day: date
+    risk: float | None
+    """None for a day that was not scored."""
+
+
+_FROM = "accounts a LEFT JOIN timelines t ON t.account_id = a.id"
+_SELECT = f"""
+    SELECT a.id, ref, group_name, a.timezone, {STANDING}, {RISK}, last_post_day, consent_ref,
+           consent_from, consent_until, consent_sources
+    FROM {_FROM}
+"""
+
+
+def by_id(connection: Connection, ids: Collection[int], now: datetime) -> dict[int, Person]:
+    found = _people(connection, "WHERE a.id = ANY(:ids)", {"ids": list(ids), "now": now})
+    return {person.id: person for person in found}
+
+
+def roster(
+    connection: Connection,
+    now: datetime,
+    *,
+    groups: Groups = None,
+    standing: Standing | None = None,
+    ending_days: int | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Person]:
+    """By reference or, with `ending_days`, those whose consent ends so soon, soonest first."""
+    tests, order = [VISIBLE], "ref"
+    if standing:
+        tests.append(f"{STANDING} = :standing")
+    if ending_days is not None:
+        tests.append("consent_until > :now AND consent_until <= :soon")
+        order = "consent_until, ref"
+    values = scope(groups) | {"now": now, "soon": now + timedelta(days=ending_days or 0)}
+    values |= {"standing": str(standing), "limit": limit, "offset": offset}
+    which = f"WHERE {' AND '.join(tests)} ORDER BY {order} LIMIT :limit OFFSET :offset"
+    return _people(connection, which, values)
+
+
+def risks(
+    connection: Connection, people: Collection[Person], now: datetime, days: int
+) -> dict[int, tuple[Point, ...]]:
+    """Each person's last `days` local days, every one of them, up to today's provisional risk."""
+    query = """
+        SELECT account_id, day, risk FROM unnest(CAST(:ids AS bigint[])) wanted, LATERAL (
+            SELECT * FROM scores WHERE account_id = wanted AND day >= :first OFFSET 0
+        ) own
+    """
+    values = {"ids": [person.id for person in people], "first": now.date() - timedelta(days=days)}
+    closed = {(id_, day): risk for id_, day, risk in connection.execute(text(query), values)}
+    found = {}
+    for person in people:
+        today = person.today(now)
+        earlier = (today - timedelta(days=ago) for ago in range(days - 1, 0, -1))
+        points = (Point(day, closed.get((person.id, day))) for day in earlier)
+        found[person.id] = (*points, Point(today, person.risk))
+    return found
+
+
+def _people(connection: Connection, which: str, values: dict[str, object]) -> list[Person]:
+    rows = connection.execute(text(_SELECT + which), values)
+    return [Person(*row[:4], Standing(row[4]), *row[5:]) for row in rows]  # type: ignore[call-arg,arg-type]
