@@ -13,8 +13,9 @@ MAX_COUNT = 2**30 - 1
 
 _EXACT_IN_A_FLOAT = 2**53
 _FLOAT = re.compile(r"(\d+)\.0|\d[.,]\d+[eE]\+?\d+|\d[eE]\+\d+", re.ASCII)
+_EXPONENT = re.compile(r"\d(?:[.,]\d{1,15})?[eE]\+?0?\d")
 _COUNT = re.compile(r"(\d{1,10})(?:[.,]0{1,2})?|\d{1,3}(?:[,.'’\s]\d{3}){1,3}")
-NO_VALUE = frozenset({"", "-", "#n/a", "n/a", "na", "nan", "nat", "none", "null", "\\n"})
+NO_VALUE = frozenset({"", "-", "n/a", "na", "nan", "nat", "none", "null", "\\n"})
 _FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
@@ -87,6 +88,8 @@ def text(value: object) -> str:
 def count(value: object, field: str) -> int:
     """A number of followers. It is whole, so a mark before three digits groups thousands."""
     spelled = str(value).strip() if isinstance(value, str | int | float) else ""
+    if _EXPONENT.fullmatch(spelled):
+        spelled = f"{float(spelled.replace(',', '.')):.0f}"
     if found := _COUNT.fullmatch(spelled):
         if found[1] is None and re.fullmatch(r"\d+\.000", spelled):
             raise Unreadable(

@@ -16,12 +16,13 @@ from stream.unreadable import Unreadable
 HEAD_BYTES = 2**16
 """How much of a file is looked at to tell what it is."""
 HEADER_LINES = 50
+WORKBOOK = "it is a workbook; save the sheet as CSV UTF-8"
 
 _DELIMITERS = ",;\t|"
 _KEPT_AS_TEXT = re.compile(r'="(\d+)"')
 _NOT_TEXT = {
-    (b"\xff\xfe", b"\xfe\xff"): "it is UTF-16 or UTF-32; save it as UTF-8",
-    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "it is a workbook; save the sheet as CSV UTF-8",
+    rb"\xff\xfe|\xfe\xff|\0?([^\0]\0){4}": "it is UTF-16; save it as UTF-8",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": WORKBOOK,
 }
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
@@ -34,9 +35,7 @@ def as_text(stream: IO[bytes]) -> TextIO:
 
 def why_not_text(head: bytes) -> str | None:
     """What to tell someone whose file is a spreadsheet's other way of saving."""
-    if b"\0" in head[:2] and head[:2].strip(b"\0").isascii() and head[:2].strip(b"\0"):
-        head = b"\xff\xfe"
-    return next((why for starts, why in _NOT_TEXT.items() if head.startswith(starts)), None)
+    return next((why for start, why in _NOT_TEXT.items() if re.match(start, head)), None)
 
 
 def lines(text: TextIO) -> Iterator[str]:
@@ -53,6 +52,8 @@ class Header:
     line: int
     delimiter: str
     cells: list[str]
+    spaced: bool
+    """Whether a space follows each delimiter, as when a table is typed by hand."""
 
     @property
     def keys(self) -> list[str]:
@@ -65,7 +66,7 @@ def find_header(head: bytes, known: Collection[str]) -> Header | None:
     for number, line in enumerate(islice(as_text(io.BytesIO(head)), HEADER_LINES), 1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            header = Header(number, delimiter, cells)
+            header = Header(number, delimiter, cells, spaced=f"{delimiter} " in line)
             if (named := sum(key in known for key in set(header.keys))) > most:
                 best, most = header, named
     return best
@@ -77,12 +78,17 @@ def rows(text: TextIO, header: Header) -> Iterator[tuple[int, list[str] | Unread
     Blank rows and repeats of the header are passed over. A row may be shorter than the header.
     """
     feed = _Feed(islice(lines(text), header.line, None), header.line)
-    reader = csv.reader(feed, delimiter=header.delimiter, strict=True)
+    reader = csv.reader(
+        feed, delimiter=header.delimiter, skipinitialspace=header.spaced, strict=True
+    )
     keys = header.keys
     while True:
         number = feed.start_row()
         try:
-            cells = next(reader, None)
+            try:
+                cells = next(reader, None)
+            except csv.Error:
+                cells = _unquoted(*feed.recover(), header)
             if cells is None:
                 return
             joined = "".join(cells)
@@ -95,8 +101,6 @@ def rows(text: TextIO, header: Header) -> Iterator[tuple[int, list[str] | Unread
                     f"the row has {len(cells)} cells and the header {len(keys)}; put quotes "
                     f"around a cell that holds {header.delimiter!r}",
                 )
-        except csv.Error:
-            yield number, feed.recover()
         except Unreadable as error:
             yield number, error
         else:
@@ -107,6 +111,14 @@ def plain(cell: str) -> str:
     """Undo ="123", the way to keep a spreadsheet from rounding an id."""
     kept = _KEPT_AS_TEXT.fullmatch(cell)
     return kept[1] if kept else cell
+
+
+def _unquoted(line: str, fault: Unreadable, header: Header) -> list[str]:
+    """Many TSV files have no quoting, so a post may start with a quote that is just a quote."""
+    cells = line.rstrip("\r\n").split("\t")
+    if header.delimiter == "\t" and len(cells) == len(header.cells):
+        return cells
+    raise fault
 
 
 def _repeats(cells: list[str], keys: list[str]) -> bool:
@@ -144,10 +156,10 @@ class _Feed:
         self._size = 0
         return self._number + 1
 
-    def recover(self) -> Unreadable:
-        """Give up on the row's first line only, and say what was wrong with it."""
+    def recover(self) -> tuple[str, Unreadable]:
+        """End the row at its first line. Returns that line and what is wrong with it."""
         if len(self._row[0]) > MAX_RECORD:
-            return too_long()
+            raise too_long()
         message = 'a quote is not closed, or one inside a quoted cell is not doubled ("")'
         swallowed = self._row[1:]
         # A line is given back once at most, which keeps the time linear.
@@ -156,5 +168,5 @@ class _Feed:
             self._number -= len(swallowed)
             self._again.extend(swallowed)
         elif swallowed:
-            message += f"; the row runs to line {self._number}"
-        return Unreadable("bad_row", message)
+            raise Unreadable("bad_row", f"{message}; the row runs to line {self._number}")
+        return self._row[0], Unreadable("bad_row", message)

@@ -13,7 +13,8 @@ from stream import fields, sheets
 from stream.times import EARLIEST, TimeReader, named_zone
 from stream.unreadable import Unreadable
 
-MAX_TABLE_BYTES = 256 * 2**20
+MAX_TABLE_BYTES = 64 * 2**20
+MAX_COLUMNS = 1000
 _FAULTS_LISTED = 20
 
 _COLUMNS = {
@@ -25,6 +26,8 @@ _COLUMNS = {
 }
 _CORPUS_NAMES_FOR_ACCOUNT = ("accountid", "subject", "subjectid", "userid", "user", "author")
 _LABEL_WORDS = {"depressed": 1, "depression": 1, "positive": 1, "control": 0, "negative": 0}
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+_REMARK = re.compile(r"#|\W+$|\S+ \S+ \S")
 _SUBJECT_AND_LABEL = re.compile(r"\s*([^\s,;]+)[ \t,;]+([01])\s*")
 
 
@@ -53,7 +56,7 @@ def read_accounts(path: Path, *, day_first: bool | None = None) -> list[AccountR
         try:
             if isinstance(cells, Unreadable):
                 raise cells
-            row = _account_row(line, cells, times)
+            row = account_row(line, cells, times)
             first = found.setdefault(row.account, row)
             if replace(row, line=first.line) != first:
                 raise Unreadable("duplicate", f"the account differs from line {first.line}")
@@ -90,13 +93,12 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, str] | Unreadable]]:
     if header is None:
         yield from _subjects_and_labels(path, sheets.lines(text))
         return
-    columns = _column_names(path, header)
+    columns = {name: at for at, name in enumerate(_column_names(path, header)) if name}
     for line, cells in sheets.rows(text, header):
         if isinstance(cells, Unreadable):
             yield line, cells
         else:
-            cells += [""] * (len(columns) - len(cells))
-            named = ((name, cell) for name, cell in zip(columns, cells, strict=False) if name)
+            named = ((name, cells[at] if at < len(cells) else "") for name, at in columns.items())
             yield line, {name: fields.mend(sheets.plain(cell)).strip() for name, cell in named}
 
 
@@ -117,12 +119,13 @@ def _subjects_and_labels(
 
 def _column_names(path: Path, header: sheets.Header) -> list[str]:
     keys = header.keys
+    if sum(map(bool, keys)) > MAX_COLUMNS:
+        raise LowtideError(f"{path} has more than {MAX_COLUMNS:,} columns; keep those needed.")
     account = next((key for key in ("account", *_CORPUS_NAMES_FOR_ACCOUNT) if key in keys), None)
     if account is None:
         raise _no_account_column(path)
     absent = [key for key in _COLUMNS if key not in keys and key != "account"]
-    names: dict[str, None] = {}
-    columns = []
+    columns: list[str] = []
     for key, cell in zip(keys, header.cells, strict=True):
         name = "account" if key == account else _COLUMNS.get(key)
         if name is None:
@@ -133,9 +136,8 @@ def _column_names(path: Path, header: sheets.Header) -> list[str]:
                     f"{path} has a column {name}. If that is {_COLUMNS[meant]}, call it so; "
                     "if not, give it a name that is less alike."
                 )
-        if name and name in names:
+        if name and name in columns:
             raise LowtideError(f"{path} has two columns called {name}; remove one.")
-        names[name] = None
         columns.append(name)
     return columns
 
@@ -147,8 +149,14 @@ def _no_account_column(path: Path) -> LowtideError:
     )
 
 
-def _account_row(line: int, cells: dict[str, str], times: TimeReader) -> AccountRow:
+def account_row(line: int, cells: dict[str, str], times: TimeReader) -> AccountRow:
+    """Check one account's cells, keyed by column name. Raises `Unreadable`."""
     given = {name: cell for name, cell in cells.items() if not fields.is_blank(cell)}
+    alone = len(cells) > 1 and len(given) == 1
+    if _TOTAL.fullmatch(cells["account"]) or (alone and _REMARK.match(cells["account"])):
+        raise Unreadable(
+            "bad_row", "this looks like a total or a remark, not an account; remove it"
+        )
     zone = named_zone(given["timezone"]) if "timezone" in given else None
 
     def moment(name: str, time_of_day: time) -> datetime | None:

@@ -27,6 +27,7 @@ _MONTHS = {
 }
 _ISO = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d(:?\d\d([.,]\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?")
 _UNIX = re.compile(r"(\d{9,10}|\d{12,13}|\d{15,16}|\d{18,19})(\.\d+)?")
+_SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 _CLOCK = re.compile(
     r"(?:t|\bat )?(?<![\d:])(?P<hour>\d\d?):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)? ?(?:(?P<half>[ap])\.?m\b\.?)? ?"
@@ -102,6 +103,12 @@ class TimeReader:
             # Seconds, milli-, micro- and nanoseconds since 1990 differ in their number of digits.
             microseconds = float(spelled) * 1000.0 ** (2 - (len(unix[1]) - 9) // 3)
             return _EPOCH + timedelta(microseconds=microseconds)
+        if _SERIAL.fullmatch(spelled):
+            raise Unreadable(
+                "bad_time",
+                f"{name} is {spelled}, a spreadsheet's count of days; format the column as "
+                "year-month-day and save it again",
+            )
         spelled = _WEEKDAY.sub("", " ".join(spelled.lower().split()))
         clock = _CLOCK.search(spelled)
         if clock is None:

@@ -13,7 +13,7 @@ from stream import fields
 from stream.archives.members import Member, on_disk
 from stream.archives.reading import Reading
 
-_PACKED = re.compile(r"(\.(gz|bz2|xz|zst|zip|tar|tgz))+$", re.IGNORECASE)
+_PACKED = re.compile(r"(\.(gz|bz2|xz|zst|zip|tar|tgz)){1,4}$", re.IGNORECASE)
 X_POSTS = re.compile(r"(tweets?|community-tweet)(-part\d+)?\.js")
 
 # For each export: the files that give it away, the kind of file it is made of, those with posts.
@@ -72,9 +72,9 @@ def owner(platform: str, named: object, export: PurePosixPath, reading: Reading)
         return reading.owner(platform, fields.name(named, "the export's account"))
     if reading.options.account is not None:
         return fields.name(reading.given_account(), "--account")
-    name = Path(os.path.normpath(Path.cwd() / export)).name
-    stem = _PACKED.sub("", name).removesuffix(".js") or platform
+    whole = Path(os.path.normpath(Path.cwd() / export))
+    stem = _PACKED.sub("", whole.name).removesuffix(".js") or platform
     reading.report.note(
-        f"{export} does not say whose it is, so its account is {stem}; --account sets another"
+        f"{whole.name} does not say whose it is, so its account is {stem}; --account sets another"
     )
     return fields.name(stem, "the export's name")

@@ -13,7 +13,6 @@ from stream.decoding import load_json
 from stream.unreadable import Unreadable
 
 _OPENS_A_LIST = re.compile(r"\[\s*[{\]]")
-_OPENS_A_LONG_OBJECT = re.compile(r'\{(\s*|[^\r\n]*[,{\[][ \t]*)[\r\n]\s*(?:"|(?<=[ \t])\{)')
 _LINE_OF_JSON = re.compile(r'^[ \t]*\{[ \t]*"', re.MULTILINE)
 
 
@@ -52,6 +51,9 @@ def read_file(file: Opened, beside: Sequence[Member], reading: Reading) -> Itera
     # A capture may start in the middle of a line.
     if _LINE_OF_JSON.search(head) or (not head and len(file.head) == sheets.HEAD_BYTES):
         return json_files.read_lines(text, reading)
+    # One known word in a line is not a header that lacks the rest.
+    if header and sum(map(bool, header.cells)) < 2:
+        missing = []
     raise NotPosts(_why_not_a_table(missing) if head else "it is empty")
 
 
@@ -66,7 +68,12 @@ def _is_json_lines(head: str) -> bool:
             return True
     if head.startswith("[") or json_files.LIST_INSIDE_OBJECT.search(head):
         return False
-    return not _OPENS_A_LONG_OBJECT.match(head)
+    # An object laid out over many lines goes on with a key, or with an indented element.
+    first = first.rstrip()
+    return not (
+        (first.endswith(("{", ",")) and rest.lstrip().startswith('"'))
+        or (first.endswith("[") and rest.lstrip("\n").startswith((" ", "\t")))
+    )
 
 
 def _why_not_a_table(missing: list[str]) -> str:

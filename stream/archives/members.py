@@ -9,6 +9,7 @@ import io
 import lzma
 import os
 import shutil
+import struct
 import tarfile
 import zipfile
 import zlib
@@ -30,12 +31,15 @@ if TYPE_CHECKING:
 
 FREE_UNPACKED_BYTES = 256 * 2**20
 MAX_RATIO = 200
+LINE_BYTES = 32
+"""What a line break counts as, since short lines take longer to read than their size suggests."""
 MAX_LAYERS = 4
 """Of compression on one file, and of zips and tars inside one another."""
 
 # What the standard library's unpackers raise for bytes that are not what they claim to be.
 _DAMAGE = (
     *(OSError, EOFError, ValueError, OverflowError, RuntimeError, MemoryError, IndexError),
+    struct.error,
     *(zlib.error, lzma.LZMAError, zstandard.ZstdError, zipfile.BadZipFile, tarfile.TarError),
 )
 
@@ -88,12 +92,12 @@ def _failing_as(path: PurePosixPath) -> Iterator[None]:
 
 
 class _Layer(io.RawIOBase):
-    """Bytes read from disk add to the allowance (`weight` > 0) and unpacked bytes use it up."""
+    """Bytes read from disk add to the allowance, and unpacked bytes use it up."""
 
     def __init__(
-        self, source: IO[bytes], path: PurePosixPath, allowance: Allowance, weight: int
+        self, source: IO[bytes], path: PurePosixPath, allowance: Allowance, on_disk: bool
     ) -> None:
-        self._source, self._path, self._allowance, self._weight = source, path, allowance, weight
+        self._source, self._path, self._allowance, self._on_disk = source, path, allowance, on_disk
 
     def readable(self) -> bool:
         return True
@@ -102,7 +106,11 @@ class _Layer(io.RawIOBase):
         view = memoryview(buffer)
         with _failing_as(self._path):
             data = self._source.read(len(view))
-        self._allowance.left += self._weight * len(data)
+        if self._on_disk:
+            self._allowance.left += MAX_RATIO * len(data)
+        else:
+            breaks = max(data.count(b"\n"), data.count(b"\r"))
+            self._allowance.left -= len(data) + LINE_BYTES * breaks
         if self._allowance.left < 0:
             raise LowtideError(
                 f"{self._path} unpacks to more than {MAX_RATIO} times its size, which posts do "
@@ -168,15 +176,14 @@ def opened(member: Member) -> Iterator[Opened]:
             source = stack.enter_context(member.open_packed())
         on_disk = member.allowance is None
         seekable = source if on_disk and source.seekable() else None
-        weight = MAX_RATIO if on_disk else -1
         for _ in range(MAX_LAYERS + 1):
-            stream = io.BufferedReader(_Layer(source, member.path, allowance, weight), HEAD_BYTES)
+            stream = io.BufferedReader(_Layer(source, member.path, allowance, on_disk), HEAD_BYTES)
             head = stream.peek(HEAD_BYTES)
             inner = _decompressed(stream, head)
             if inner is None:
                 yield Opened(member.path, stream, head, allowance, seekable)
                 return
-            source, seekable, weight = stack.enter_context(inner), None, -1
+            source, seekable, on_disk = stack.enter_context(inner), None, False
         raise LowtideError(f"{member.path} is compressed more than {MAX_LAYERS} times over.")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from detectors.records.errors import LowtideError
 from detectors.records.events import Event
+from stream import sheets
 from stream.archives import exports, formats, members
 from stream.archives.members import Member
 from stream.archives.reading import Reading
@@ -89,5 +90,5 @@ class _Walk:
             raise LowtideError(f"{file.path} is packed too many levels deep; unpack it yourself.")
         with members.inside(file, self._scratch) as found:
             if any(member.path.name in _WORKBOOK_PARTS for member in found):
-                raise formats.NotPosts("it is a workbook; save the sheet as CSV UTF-8")
+                raise formats.NotPosts(sheets.WORKBOOK)
             yield from self._read_all(found, file.path, depth + 1)

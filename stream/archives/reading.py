@@ -12,8 +12,8 @@ from stream.times import TimeReader, named_zone
 from stream.unreadable import LeftOut, Unreadable
 
 LISTED_PER_REASON = 100
-MAX_FAULTS_AT_START = 250_000
-"""A file is given up when so many of its records are faulty before one is sound."""
+MAX_FAULTS = 1_000_000
+"""A file is given up when so many of its records are faulty, and they are most of its lines."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Reading:
         if report.skipped[reason] <= LISTED_PER_REASON:
             report.set_aside.append(SetAside(self.name, line, reason, error.message))
         self._faults += 1
-        if self._faults >= MAX_FAULTS_AT_START and not self.any_read:
+        if self._faults >= MAX_FAULTS and self._faults > line / 2:
             first = next(iter(self.first_skipped.values()))
             raise LowtideError(f"Gave up after {self._faults:,} unreadable records. {first}.")
 

@@ -50,7 +50,7 @@ def unescaped(text: object) -> object:
 
 def known_count(value: object) -> object:
     """Servers send -1 for a count that the person hides."""
-    return None if value == -1 else value
+    return None if value in (-1, "-1") else value
 
 
 def outcome(parse: Callable[..., Event], *arguments: object) -> Outcome:

@@ -49,6 +49,7 @@ def table(between=",", end="\n", at="2026-03-02T23:15:00Z", true="true", count="
         table(),
         "\ufeff" + table(end="\r\n"),
         table(end="\r"),
+        table(", ", count="1.20E+03"),
         table(end=",,\n"),
         "sep=;\n" + table(";", true="TRUE", count="1.200"),
         table("\t", true="1", count="1200.0"),
@@ -95,17 +96,23 @@ def test_a_bad_row_costs_only_itself(tmp_path):
     ]
 
 
+def test_a_tsv_with_no_quoting_keeps_its_quotes(tmp_path):
+    texts = ['"Fine" she said', '"never closed', "last"]
+    rows = "".join(ROW.format(f"p{n}", text) for n, text in enumerate(texts))
+    assert read(tmp_path, (HEADER + rows).replace(",", "\t")).texts == texts
+
+
 def test_the_list_of_bad_lines_is_bounded_and_the_count_is_not(tmp_path):
     archive = read(tmp_path, jsonl(post(), *["{"] * 1000, post(created_at="soon")))
     assert archive.skipped == {"bad_json": 1000, "bad_time": 1}
     assert len(archive.set_aside) == reading.LISTED_PER_REASON + 1
 
 
-def test_a_file_of_nothing_but_faults_is_given_up(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_FAULTS_AT_START", 5)
-    assert read(tmp_path, jsonl(post(), *["{}"] * 9)).count == 1
+def test_a_file_of_mostly_faults_is_given_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_FAULTS", 5)
+    assert read(tmp_path, jsonl(*[post(), post(), "{}"] * 9)).count == 1
     with pytest.raises(LowtideError, match="Gave up after 5"):
-        read(tmp_path, jsonl(*["{}"] * 9, post()))
+        read(tmp_path, jsonl(post(), *["{}"] * 9))
 
 
 def test_a_table_holds_every_kind_of_event(tmp_path):

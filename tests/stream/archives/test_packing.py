@@ -66,8 +66,9 @@ def test_a_download_that_was_cut_short_is_an_error(tmp_path, pack):
 def test_unpacked_size_is_bounded(tmp_path, monkeypatch, pack):
     monkeypatch.setattr(members, "FREE_UNPACKED_BYTES", 2**16)
     assert read(tmp_path, pack(jsonl(*(post(f"p{n}") for n in range(2000))).encode())).count == 2000
-    with pytest.raises(LowtideError, match="more than 200 times its size"):
-        read(tmp_path, pack(FIRST + b" " * 2**22))
+    for filling in (b" " * 2**22, b"\n" * 2**15):
+        with pytest.raises(LowtideError, match="more than 200 times its size"):
+            read(tmp_path, pack(FIRST + filling))
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda content: zipped({"inner": content})])
