@@ -90,3 +90,8 @@ def due(connection: Connection, now: datetime, *, window_days: int) -> list[Due]
         ORDER BY a.id
     """
     return [Due(*row) for row in fetch_binary(connection, query, now, now, window_days)]
+
+
+def count_started(connection: Connection) -> int:
+    """How many accounts have had a post."""
+    return int(fetch_binary(connection, "SELECT count(first_day) FROM timelines")[0][0])

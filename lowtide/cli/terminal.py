@@ -27,13 +27,13 @@ def say(line: str) -> None:
     typer.echo(printable(line), err=True)
 
 
-def show_json(value: object) -> None:
+def show_json(value: object, indent: int | None = 2) -> None:
     """Print dataclasses, structs and plain values as JSON, with all but ASCII escaped."""
     import json
 
     import msgspec
 
-    typer.echo(json.dumps(msgspec.json.decode(msgspec.json.encode(value)), indent=2))
+    typer.echo(json.dumps(msgspec.json.decode(msgspec.json.encode(value)), indent=indent))
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -98,30 +98,36 @@ class Pipeline:
         self,
         now: datetime,
         *,
+        due: Sequence[timelines.Due] | None = None,
         including_today: bool = False,
         on_progress: Callable[[], None] | None = None,
     ) -> Outcome:
         """Close each account's days that ended before `now` and that every feed has read past.
 
-        `including_today` also closes the day that `now` falls in, as the end of a replay does.
+        An account whose events have moved it on since `due` was listed is left to the next tick:
+        its history may still be arriving. `including_today` also closes the day that `now` falls
+        in, as the end of a replay does.
         """
-        with self.database.transaction() as connection:
-            due = timelines.due(connection, now, window_days=WINDOW_DAYS)
+        if due is None:
+            with self.database.transaction() as connection:
+                due = timelines.due(connection, now, window_days=WINDOW_DAYS)
         closes = []
         for each in due:
             today = _local_day(each.horizon, each.timezone)
             through = today if including_today and each.horizon == now else today - 1
             if through > each.closed_through:
-                closes.append((each.account_id, through))
+                closes.append((each, through))
 
         outcome = Outcome()
         for start in range(0, len(closes), _TICK_ACCOUNTS):
-            wanted = dict(closes[start : start + _TICK_ACCOUNTS])
+            part = closes[start : start + _TICK_ACCOUNTS]
             with self.database.transaction() as connection:
-                subjects = self._lock(connection, wanted)
+                subjects = self._lock(connection, [each.account_id for each, _ in part])
                 round_ = Round()
-                for id_, subject in subjects.items():
-                    round_.closes[id_] = max(wanted[id_], subject.timeline.closed_through or 0)
+                for each, through in part:
+                    subject = subjects.get(each.account_id)
+                    if subject and subject.timeline.closed_through == each.closed_through:
+                        round_.closes[each.account_id] = through
                 nothing = windows.Readings(self.model, [])
                 self._apply(connection, [round_], subjects, nothing, now, outcome)
             if on_progress:
@@ -144,9 +150,7 @@ class Pipeline:
                     items.append(rounds.place(account, event))
             known = timelines.load(connection, [account.id for account in enrolled.values()])
             held = posts.versions(connection, _keys(items))
-        # A first look, which spares the encoder the repeats. The look under lock decides.
-        planned = rounds.plan(items, known, held, skipped)
-        items = [item for round_ in planned for item in round_.items]
+        items = rounds.drop_repeats(items, known, held, skipped)
         return _Prepared(events, now, items, windows.Readings(self.model, items), skipped)
 
     def _commit(self, batch: _Prepared) -> Outcome:

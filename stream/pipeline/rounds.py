@@ -130,22 +130,50 @@ def plan(
         if old is not None:
             rounds[state.round].replaced.append(key)
         round_of[key] = state.round
-        held[key] = Version(day, edited_at, day is None)
+        if day is not None:
+            held[key] = Version(day, edited_at, deleted=False)
+        else:
+            held[key] = Version(old.day if old and _is_kept(old.day, closed) else None, None, True)
     return [round_ for round_ in rounds if round_.items or round_.closes]
+
+
+def drop_repeats(
+    items: Iterable[Item],
+    timelines: Mapping[int, Timeline],
+    held: Mapping[Key, Version],
+    skipped: Counter[str],
+) -> list[Item]:
+    """Spare the encoder what `plan` is sure to skip, whatever is committed in the meantime."""
+    kept = []
+    for item in items:
+        event, reason = item.event, None
+        if isinstance(event, Post) and item.date:
+            day, timeline = item.date.toordinal(), timelines.get(item.account.id)
+            old = held.get((item.account.id, event.id))
+            same_post = old if old and old.day in (day, None) else None
+            closed = timeline.closed_through if timeline else None
+            reason = _reason_to_skip(same_post, day, event.edited_at, closed)
+        if reason:
+            skipped[reason] += 1
+        else:
+            kept.append(item)
+    return kept
 
 
 def _reason_to_skip(
     old: Version | None, day: int | None, edited_at: datetime | None, closed: int | None
 ) -> str | None:
-    if old is not None:
+    if old is not None and _is_kept(old.day, closed):
         if old.deleted:
             return "duplicate" if day is None else "deleted"
         newer = edited_at is not None and (old.edited_at is None or edited_at > old.edited_at)
         if day is not None and not newer:
             return "duplicate"
-    if day is not None and closed is not None and day < first_kept(closed):
-        return "too_old"
-    return None
+    return None if _is_kept(day, closed) else "too_old"
+
+
+def _is_kept(day: int | None, closed_through: int | None) -> bool:
+    return day is None or closed_through is None or day >= first_kept(closed_through)
 
 
 def first_kept(closed_through: int) -> int:

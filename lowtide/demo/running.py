@@ -1,0 +1,71 @@
+"""Replays the invented cohort and delivers its alerts to a local receiver."""
+
+import tempfile
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from alerts import endpoints
+from alerts.payloads import AlertBody
+from detectors.model import Model
+from detectors.records.errors import LowtideError
+from lowtide.demo import cohort
+from lowtide.demo.receiver import receiving
+from lowtide.dispatching import dispatcher
+from lowtide.replaying import replay_into
+from lowtide.reports.replay import Summary
+from lowtide.settings import Settings
+from store.database import Database
+from stream.archives import open_archives
+from stream.decoding import encode
+from stream.tables import read_accounts
+
+
+def write_cohort(out: Path, now: datetime) -> None:
+    """Write posts.jsonl and accounts.csv: the invented cohort, up to yesterday."""
+    out.mkdir(parents=True, exist_ok=True)
+    last_day = now.date() - timedelta(days=1)
+    with (out / "posts.jsonl").open("wb") as file:
+        file.writelines(encode(event) + b"\n" for event in cohort.events(last_day))
+    first_day = last_day - timedelta(days=cohort.DAYS - 1)
+    rows = ["account,timezone,group,label,onset,consent_ref,consent_from"]
+    for person in cohort.people():
+        onset = "" if person.onset_day is None else first_day + timedelta(days=person.onset_day)
+        rows.append(
+            f"{person.account},{person.timezone or ''},{person.group},{person.label},{onset},"
+            f"invented,{first_day - timedelta(days=2)}"
+        )
+    (out / "accounts.csv").write_text("\n".join(rows) + "\n", encoding="utf-8")
+
+
+def run_demo(
+    settings: Settings,
+    database: Database,
+    model: Model,
+    out: Path,
+    on_progress: Callable[[int], None],
+) -> tuple[Summary, list[AlertBody]]:
+    """Return what the replay did, and the bodies whose signatures the receiver verified."""
+    now = datetime.now(UTC)
+    with tempfile.TemporaryDirectory(dir=settings.scratch) as name:
+        inputs = Path(name)
+        write_cohort(inputs, now)
+        with open_archives([inputs / "posts.jsonl"], now=now, scratch=inputs) as archive:
+            summary = replay_into(
+                out,
+                archive,
+                database,
+                model,
+                read_accounts(inputs / "accounts.csv"),
+                notes={person.account: person.story for person in cohort.people()},
+                on_progress=on_progress,
+            )
+    with receiving() as inbox:
+        with database.transaction() as connection:
+            registered = endpoints.register(connection, inbox.url, actor="demo", now=now)
+        inbox.secret = registered.secret or ""
+        with dispatcher(settings, database) as sending:
+            drained = sending.drain()
+    if drained.retrying or drained.failed:
+        raise LowtideError(f"The demo's receiver at {inbox.url} could not be reached.")
+    return summary, sorted(inbox.verified.values(), key=lambda body: body.timestamp)

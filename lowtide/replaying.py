@@ -1,0 +1,71 @@
+"""A replay from start to finish: an archive in, a replay folder out."""
+
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+
+from alerts.policy import Turn
+from detectors.model import Model
+from detectors.records.errors import LowtideError
+from lowtide.reports.replay import MeasuresFile, Summary, write_results
+from store import timelines
+from store.database import Database
+from stream.archives import Archive
+from stream.pipeline import Pipeline
+from stream.replay import BATCH_SIZE, replay
+from stream.tables import AccountRow
+
+
+def replay_into(
+    out: Path,
+    archive: Archive,
+    database: Database,
+    model: Model,
+    table: Sequence[AccountRow] = (),
+    *,
+    batch_size: int = BATCH_SIZE,
+    measures: bool = False,
+    notes: Mapping[str, str] | None = None,
+    on_progress: Callable[[int], None] | None = None,
+) -> Summary:
+    """Replay in the empty `database`. Earlier results in `out` are replaced only on success."""
+    started = time.perf_counter()
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=out) as name:
+        draft = Path(name)
+        with ExitStack() as stack:
+            on_closed = None
+            if measures:
+                file = (draft / "measures.csv").open("w", encoding="utf-8", newline="")
+                on_closed = MeasuresFile(stack.enter_context(file), model)
+            pipeline = Pipeline(database, model, on_closed=on_closed)
+            outcome = replay(
+                archive, pipeline, table, batch_size=batch_size, on_progress=on_progress
+            )
+        if not outcome.done["posts"]:
+            reasons = ", ".join(f"{reason} {n:,}" for reason, n in outcome.skipped.most_common())
+            raise LowtideError(f"No post was left to replay. Skipped: {reasons or 'none'}.")
+        with database.transaction() as connection:
+            summary = Summary(
+                posts=outcome.done["posts"],
+                accounts=timelines.count_started(connection),
+                days=outcome.done["days_closed"],
+                alerts=outcome.done[Turn.OPENED.value] + outcome.done["urgent"],
+                skipped=dict(sorted(outcome.skipped.items())),
+                seconds=0,
+                model=f"{model.name} ({model.id})",
+                device=str(model.device),
+            )
+            write_results(connection, draft, model, summary, notes or {})
+        summary = msgspec.structs.replace(summary, seconds=round(time.perf_counter() - started, 3))
+        (draft / "summary.json").write_bytes(
+            msgspec.json.format(msgspec.json.encode(summary)) + b"\n"
+        )
+        (out / "measures.csv").unlink(missing_ok=True)
+        for result in list(draft.iterdir()):
+            result.replace(out / result.name)
+    return summary

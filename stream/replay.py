@@ -1,0 +1,78 @@
+"""Runs an archive through the pipeline on the archive's own clock."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+
+from detectors.records.events import Event
+from store import accounts
+from stream.archives import Archive
+from stream.pipeline import Outcome, Pipeline
+from stream.tables import AccountRow
+
+BATCH_SIZE = 2000
+_BATCH_CHARACTERS = 20_000_000
+_ALWAYS = datetime(1900, 1, 1, tzinfo=UTC)
+
+
+def replay(
+    archive: Archive,
+    pipeline: Pipeline,
+    table: Sequence[AccountRow] = (),
+    *,
+    batch_size: int = BATCH_SIZE,
+    on_progress: Callable[[int], None] | None = None,
+) -> Outcome:
+    """Fill the pipeline's empty database, up to the end of the last event's day.
+
+    Every account is read, unless `table` gives consent dates: then only those that it lists are,
+    each within its dates.
+    """
+    with pipeline.database.transaction() as connection:
+        accounts.insert(connection, _enrolments(archive.accounts, table), _ALWAYS)
+    outcome = Outcome(skipped=archive.skipped.copy())
+    for done in pipeline.stream(batched(archive, batch_size), _clock):
+        outcome.add(done)
+        if on_progress:
+            on_progress(outcome.done["events"])
+    if archive.last_at:
+        outcome.add(pipeline.tick(archive.last_at, including_today=True))
+    return outcome
+
+
+def batched(events: Iterable[Event], size: int) -> Iterator[list[Event]]:
+    """Batches of `size` events, or fewer where the posts are very long."""
+    remaining = iter(events)
+    while True:
+        batch: list[Event] = []
+        characters = 0
+        while len(batch) < size and characters < _BATCH_CHARACTERS:
+            part = list(islice(remaining, min(size - len(batch), 100)))
+            if not part:
+                break
+            batch += part
+            characters += sum([len(getattr(event, "text", "")) for event in part])
+        if not batch:
+            return
+        yield batch
+
+
+def _clock(batch: Sequence[Event]) -> datetime:
+    return next((event.at for event in batch if event.at), _ALWAYS)
+
+
+def _enrolments(refs: set[str], table: Sequence[AccountRow]) -> list[accounts.Enrolment]:
+    rows = {row.account: row for row in table}
+    if any(row.consent_from or row.consent_until for row in table):
+        refs = refs & rows.keys()
+    return [
+        accounts.Enrolment(
+            ref=ref,
+            timezone=row and row.timezone,
+            consent_ref="replay",
+            consent_from=(row and row.consent_from) or _ALWAYS,
+            consent_until=row and row.consent_until,
+        )
+        for ref in sorted(refs)
+        for row in [rows.get(ref)]
+    ]
