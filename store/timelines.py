@@ -79,7 +79,7 @@ def due(connection: Connection, now: datetime, *, window_days: int) -> list[Due]
     query = f"""
         WITH holding AS (SELECT * FROM feeds WHERE expires_at IS NULL OR expires_at > %b)
         SELECT a.id, a.timezone, t.closed_through - {DAY_ZERO},
-               LEAST(%b, a.consent_until, own.read_through,
+               LEAST(%b, a.consent_until + interval '1 microsecond', own.read_through,
                      (SELECT min(read_through) FROM holding WHERE account_id IS NULL),
                      (SELECT lower(pause) FROM unnest(a.pauses) pause WHERE upper_inf(pause)))
         FROM timelines t JOIN accounts a ON a.id = t.account_id

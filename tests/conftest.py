@@ -6,7 +6,7 @@ import uuid
 import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
-from psycopg.conninfo import make_conninfo
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from store import embedded
 from store.database import Database
@@ -62,6 +62,9 @@ def database(new_database):
     database = new_database()
     yield database
     database.engine.dispose()
+    # Files are much quicker to remove now than after they have reached the disk.
+    with psycopg.connect(database.conninfo, dbname="postgres", autocommit=True) as connection:
+        connection.execute(f"DROP DATABASE {conninfo_to_dict(database.conninfo)['dbname']} (FORCE)")
 
 
 @pytest.fixture(scope="session")

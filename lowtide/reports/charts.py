@@ -133,7 +133,8 @@ def _unscored(frame: _Frame, risks: Risks, last: date) -> Iterator[str]:
         if stop > start:
             yield (
                 f'<rect x="{start}" y="{frame.top}" width="{stop - start:.1f}" '
-                f'height="{frame.bottom - frame.top}" fill="#eef0f3"><title>Not scored</title></rect>'
+                f'height="{frame.bottom - frame.top}" fill="#eef0f3">'
+                "<title>Not scored</title></rect>"
             )
         if stop - start > 64:
             yield _text((start + stop) / 2, frame.bottom - 8, "not scored")
