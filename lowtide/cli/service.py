@@ -1,0 +1,109 @@
+"""`lowtide run`, and its parts for running apart."""
+
+from typing import Annotated
+
+import typer
+
+from lowtide.cli.terminal import say
+
+app = typer.Typer()
+
+PortOption = Annotated[
+    int | None,
+    typer.Option(
+        "--metrics-port",
+        min=0,
+        max=65535,
+        metavar="PORT",
+        help="Serve /healthz, /livez and /metrics here. A part that runs apart serves none unless "
+        "this is given.",
+    ),
+]
+
+
+@app.command(epilog="Example: LOWTIDE_KAFKA=localhost:9092 lowtide run")
+def run(
+    once: Annotated[
+        bool, typer.Option("--once", help="Do what is due now, deliveries included, and exit.")
+    ] = False,
+    metrics_port: PortOption = None,
+) -> None:
+    """Monitor: the whole service on one machine, starting again any part that dies."""
+    from lowtide import logs, parts, scheduling, supervising
+    from lowtide.connection import connect
+    from lowtide.feeding import kafka_options
+    from lowtide.settings import load_settings
+
+    settings = load_settings()
+    if once:
+        logs.silence()
+        with connect(settings) as database:
+            done = scheduling.run_once(settings, database)
+        for job, counts in done.items():
+            if counts:
+                say(f"{job.capitalize()}: {', '.join(f'{k} {n:,}' for k, n in counts.items())}.")
+        if not any(done.values()):
+            say("Nothing was due.")
+        if done["deliveries"]["unrouted"]:
+            say("Some alerts have nowhere to go. They wait for `lowtide webhooks add URL`.")
+        return
+    if settings.kafka:
+        kafka_options(settings)  # a certificate that cannot be read fails here, once
+    port = settings.metrics_port if metrics_port is None else metrics_port
+    with parts.running(settings, "supervisor", port=port, wait=False) as part:
+        supervising.supervise(part, supervising.commands(settings))
+
+
+@app.command(epilog="Example: LOWTIDE_KAFKA=localhost:9092 lowtide worker")
+def worker(metrics_port: PortOption = None) -> None:
+    """Read posts from Kafka and score them. Run up to one for each partition."""
+    from lowtide import parts, working
+    from lowtide.feeding import kafka_options
+    from lowtide.settings import load_settings
+
+    settings = load_settings()
+    options = kafka_options(settings)
+    with parts.running(settings, "worker", port=metrics_port) as part:
+        working.serve(settings, options, part)
+
+
+@app.command(epilog="Example: lowtide dispatcher")
+def dispatcher(metrics_port: PortOption = None) -> None:
+    """Deliver alerts, and retry those that fail. Any number may run."""
+    from lowtide import dispatching, parts
+    from lowtide.settings import load_settings
+
+    settings = load_settings()
+    with (
+        parts.running(settings, "dispatcher", port=metrics_port) as part,
+        dispatching.dispatcher(settings, part.database) as sender,
+    ):
+        sender.run(part.stop, part.beat)
+
+
+@app.command(epilog="Example: lowtide scheduler --metrics-port 9464")
+def scheduler(metrics_port: PortOption = None) -> None:
+    """Close each account's days as they end, and erase what is too old. Any number may run."""
+    from lowtide import parts, scheduling
+    from lowtide.settings import load_settings
+
+    settings = load_settings()
+    with parts.running(settings, "scheduler", port=metrics_port) as part:
+        scheduling.serve(settings, part)
+
+
+@app.command(epilog="Example: LOWTIDE_DATABASE_URL=postgresql://lowtide@db/lowtide lowtide migrate")
+def migrate() -> None:
+    """Bring the database's schema up to date, and make the Kafka topic if there is none."""
+    from lowtide import logs
+    from lowtide.connection import connect
+    from lowtide.feeding import ensure_topic
+    from lowtide.settings import load_settings
+
+    settings = load_settings()
+    logs.silence()
+    with connect(settings):
+        say("The database is up to date.")
+    if settings.kafka:
+        ensure_topic(settings)
+        say(f"The topic {settings.kafka_topic} is ready.")

@@ -1,0 +1,39 @@
+"""The Kafka worker, set up as the settings say."""
+
+import gc
+import os
+
+from lowtide.feeding import new_intake
+from lowtide.parts import Part, describe_model, start_afresh
+from lowtide.settings import Settings
+from stream.kafka.consuming import Consumer
+from stream.kafka.options import KafkaOptions
+from stream.kafka.topic import Topic
+from stream.kafka.worker import Worker
+
+
+def serve(settings: Settings, options: KafkaOptions, part: Part) -> None:
+    """Be a worker until told to stop."""
+    intake = new_intake(settings, part.database, part.patience)
+
+    def beat(activity: str) -> None:
+        part.beat(activity)
+        part.detail |= describe_model(intake)
+
+    with Topic(options) as topic:
+        part.patience(topic.ensure)
+        consumer = Consumer(intake, topic, settings.batch_size)
+        consumer.note_expired()
+        intake.pipeline()  # before it joins the group, so that no partition waits for the model
+        gc.freeze()  # Faust collects garbage over and over while it rebalances
+        trouble = Worker(
+            options,
+            consumer,
+            folder=settings.folder("faust"),
+            stall_seconds=settings.stall_seconds,
+            stop=part.stop,
+            beat=beat,
+        ).run()
+    if trouble:
+        part.mourn(part.name, os.getpid())
+        start_afresh(trouble)

@@ -1,0 +1,1 @@
+"""Kafka around the pipeline: kafka-python publishes and reads offsets, and Faust consumes."""
