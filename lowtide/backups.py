@@ -83,7 +83,7 @@ def restore(
             for name in archive.namelist():
                 if name.startswith(_REGISTER):
                     register.keep(name.removeprefix(_REGISTER), _small(archive, name))
-            erased = withdrawal.catch_up(connection, register, now)
+            erased = withdrawal.catch_up(settings, connection, now)
             detail = {"made_at": manifest.made_at}
             audit.record(connection, actor=actor, action="backup.restored", now=now, detail=detail)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, msgspec.DecodeError):

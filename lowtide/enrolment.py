@@ -182,8 +182,8 @@ def _amend(old: Enrolment, row: AccountRow, *, may_widen: bool) -> Step:
     if not may_widen:
         ends = [end for end in (old.consent_until, asked.consent_until) if end]
         sources = asked.consent_sources
-        if sources is not None and old.consent_sources is not None:
-            sources = [source for source in sources if source in old.consent_sources]
+        if old.consent_sources is not None:
+            sources = [each for each in old.consent_sources if sources is None or each in sources]
         new = replace(
             asked,
             consent_from=max(old.consent_from, asked.consent_from),

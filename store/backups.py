@@ -60,7 +60,10 @@ def freeze(connection: Connection) -> None:
 def layout(connection: Connection) -> Layout:
     schema = MetaData()
     schema.reflect(connection)
-    quote = connection.dialect.identifier_preparer.quote
+
+    def quote(name: str) -> str:
+        return connection.dialect.identifier_preparer.quote(f"{name}")
+
     return {
         quote(table.name): [quote(column.name) for column in table.columns if not column.computed]
         for table in schema.sorted_tables

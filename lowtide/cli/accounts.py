@@ -181,6 +181,7 @@ def withdraw(
         line("Account", receipt.account)
         line("Withdrawn", f"{local_time(receipt.withdrawn_at)}, recorded by {receipt.by}")
         line("Rows erased", *(f"{count:,} in {table}" for table, count in receipt.erased.items()))
+        line("Endpoints to tell", ", ".join(receipt.told) or "none")
         line("What remains", *receipt.remains)
     if receipt.open_alerts:
         say(

@@ -23,7 +23,9 @@ GroupsOption = Annotated[
     list[str] | None,
     typer.Option("--group", metavar="NAME", help="Only this account group. It may be repeated."),
 ]
-_Outcome = Literal["needed_support", "already_supported", "false_alarm", "unreachable", "duplicate"]
+OutcomeName = Literal[
+    "needed_support", "already_supported", "false_alarm", "unreachable", "duplicate"
+]
 _HOURS = {"h": 1, "d": 24, "w": 168}
 
 
@@ -184,7 +186,7 @@ def wake(alert: _Alert, by: ByOption = None) -> None:
 @app.command(epilog="Example: lowtide alerts close alr_5f2c9e --outcome needed_support")
 def close(
     alert: _Alert,
-    outcome: Annotated[_Outcome, typer.Option(help="What you found.")],
+    outcome: Annotated[OutcomeName, typer.Option(help="What you found.")],
     note: Annotated[str, typer.Option(metavar="TEXT", help="Anything to add.")] = "",
     by: ByOption = None,
 ) -> None:

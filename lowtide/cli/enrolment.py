@@ -132,7 +132,7 @@ def _write_one(
     from lowtide.settings import load_settings
     from store import consent
     from stream import fields
-    from stream.tables import _account_row as account_row
+    from stream.tables import account_row
     from stream.times import TimeReader
 
     names = ("consent_ref", "timezone", "consent_from", "consent_until", "sources", "group")

@@ -1,0 +1,88 @@
+import shutil
+import zipfile
+
+import pytest
+
+from store import backups
+from tests.support.cases import raise_alert, score
+from tests.support.command import Command
+from tests.support.people import enrol, query
+
+
+@pytest.fixture
+def backup(staff, database, tmp_path):
+    enrol(database, "s1", "s2", "s3")
+    score(database, "s1", [0.2, 0.7, 0.8], staff.now)
+    staff("alerts", "note", raise_alert(database, "s1", staff.now), "tab\t, 'quote' and \\.")
+    staff("accounts", "link", "s3", "x", "a_stranger")
+    staff("backup", tmp_path / "old.zip")
+    return tmp_path / "old.zip"
+
+
+def restore(staff, database, file):
+    database.engine.dispose()
+    return staff("restore", file, "--yes").stderr
+
+
+def contents(database):
+    with database.transaction() as connection:
+        tables = set(backups.layout(connection)) - {"audit"}
+    return {table: sorted(query(database, f"SELECT t::text FROM {table} t")) for table in tables}
+
+
+def test_a_restore_brings_back_every_row(staff, database, backup):
+    before = contents(database)
+    query(database, "DELETE FROM accounts WHERE ref = 's1'")
+    enrol(database, "later")
+    assert "enrol them again: later" in restore(staff, database, backup)
+    assert contents(database) == before
+    assert backup.stat().st_mode & 0o077 == 0
+    enrol(database, "next")
+    assert query(database, "SELECT id FROM accounts WHERE ref = 'next'")[0][0] > 4
+
+
+def test_a_restore_undoes_no_withdrawal_consent_change_or_audit_entry(staff, database, backup):
+    staff("accounts", "withdraw", "s1", "--yes")
+    staff("accounts", "pause", "s2")
+    staff("accounts", "unlink", "s3", "x", "a_stranger")
+    log = staff.json("audit")
+    assert "withdrawn since: 1" in restore(staff, database, backup)
+    standings = {each["account"]: each["standing"] for each in staff.json("accounts", "list")}
+    assert standings == {"s2": "paused", "s3": "unlinked"}
+    assert not query(database, "SELECT FROM handles UNION ALL SELECT FROM notes")
+    *kept, again, restored = staff.json("audit")
+    assert kept == log
+    assert (again["action"], restored["action"]) == ("consent.withdrawn_again", "backup.restored")
+
+
+def test_a_backup_moves_to_another_machine_with_its_withdrawals(staff, backup, tmp_path):
+    staff("accounts", "withdraw", "s1", "--yes")
+    staff("backup", tmp_path / "new.zip")
+    embedded = Command(LOWTIDE_HOME=str(tmp_path / "elsewhere"))
+    embedded.environment["LOWTIDE_DATABASE_URL"] = ""
+    said = embedded("restore", tmp_path / "new.zip", "--yes").stderr
+    assert "No withdrawal is on record here" in said
+    assert "withdrawn since: 1" in embedded("restore", backup, "--yes").stderr
+    shutil.rmtree(tmp_path / "elsewhere")
+
+
+def test_a_bad_file_or_a_running_monitor_changes_nothing(staff, database, backup, tmp_path):
+    enrol(database, "later")
+    before = contents(database)
+    assert "exists" in staff.fails("backup", backup)
+    assert "--yes" in staff.fails("restore", backup)
+    assert "Stop `lowtide run`" in staff.fails("restore", backup, "--yes")
+    database.engine.dispose()
+
+    cut = tmp_path / "cut.zip"
+    cut.write_bytes(backup.read_bytes()[:-200])
+    assert "not a whole backup" in staff.fails("restore", cut, "--yes")
+    for spoiled, message in [("tables/scores", "damaged"), ("backup.json", "other tables")]:
+        with zipfile.ZipFile(backup) as whole, zipfile.ZipFile(cut, "w") as copy:
+            for name in whole.namelist():
+                content = whole.read(name)
+                if name == spoiled:
+                    content = content.replace(b"PGCOPY", b"broken").replace(b"risk", b"rusk")
+                copy.writestr(name, content)
+        assert message in staff.fails("restore", cut, "--yes")
+    assert contents(database) == before
