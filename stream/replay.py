@@ -1,17 +1,16 @@
 """Runs an archive through the pipeline on the archive's own clock."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from itertools import islice
 
 from detectors.records.events import Event
 from store import accounts
 from stream.archives import Archive
+from stream.batching import batched
 from stream.pipeline import Outcome, Pipeline
 from stream.tables import AccountRow
 
 BATCH_SIZE = 2000
-_BATCH_CHARACTERS = 20_000_000
 _ALWAYS = datetime(1900, 1, 1, tzinfo=UTC)
 
 
@@ -38,23 +37,6 @@ def replay(
     if archive.last_at:
         outcome.add(pipeline.tick(archive.last_at, including_today=True))
     return outcome
-
-
-def batched(events: Iterable[Event], size: int) -> Iterator[list[Event]]:
-    """Batches of `size` events, or fewer where the posts are very long."""
-    remaining = iter(events)
-    while True:
-        batch: list[Event] = []
-        characters = 0
-        while len(batch) < size and characters < _BATCH_CHARACTERS:
-            part = list(islice(remaining, min(size - len(batch), 100)))
-            if not part:
-                break
-            batch += part
-            characters += sum([len(getattr(event, "text", "")) for event in part])
-        if not batch:
-            return
-        yield batch
 
 
 def _clock(batch: Sequence[Event]) -> datetime:

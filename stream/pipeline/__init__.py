@@ -208,7 +208,7 @@ class Pipeline:
             update.book.save(connection, first_kept)
             if first_kept:
                 posts.drop_before(connection, first_kept)
-            outcome.done["posts"] += sum(map(len, update.post_days.values()))
+            outcome.done["posts"] += update.posts
             for item in update.statements:
                 assert isinstance(item.event, Post)
                 outcome.done["urgent"] += raising.record_statement(

@@ -89,6 +89,8 @@ class Update:
         posts.insert(connection, new_posts, new_edges)
 
         removed = [_day_key(old) for old in old_posts]
+        self.posts = len(added) - sum(p[:2] in old_days for p in new_posts if p.text is not None)
+        """How many of the posts are not edits of one already held."""
         rewired = {_day_key(edge) for edge in (*old_edges, *new_edges)}
         rewired |= {_day_key(p) for p in (*old_posts, *new_posts) if p.reply_to is not None}
         width = readings.rows.embedding.shape[1]

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from detectors.records.events import Delete, Post, Reply
 from detectors.records.tallies import COLUMN, HOUR_BINS, span
 from store import days, feeds, timelines
+from stream.batching import batched
 from stream.pipeline import Pipeline
-from stream.replay import batched
 from tests.support.people import EVERYDAY, STATEMENT, SYMPTOMS, at, enrol, query, timeline
 
 LATER = at(400)
