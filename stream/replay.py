@@ -47,14 +47,14 @@ def _enrolments(refs: set[str], table: Sequence[AccountRow]) -> list[accounts.En
     rows = {row.account: row for row in table}
     if any(row.consent_from or row.consent_until for row in table):
         refs = refs & rows.keys()
-    return [
-        accounts.Enrolment(
-            ref=ref,
-            timezone=row and row.timezone,
-            consent_ref="replay",
-            consent_from=(row and row.consent_from) or _ALWAYS,
-            consent_until=row and row.consent_until,
-        )
-        for ref in sorted(refs)
-        for row in [rows.get(ref)]
-    ]
+    return [_enrolment(ref, rows.get(ref)) for ref in sorted(refs)]
+
+
+def _enrolment(ref: str, row: AccountRow | None) -> accounts.Enrolment:
+    return accounts.Enrolment(
+        ref=ref,
+        timezone=row.timezone if row else None,
+        consent_ref="replay",
+        consent_from=(row.consent_from if row else None) or _ALWAYS,
+        consent_until=row.consent_until if row else None,
+    )

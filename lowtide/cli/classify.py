@@ -32,7 +32,8 @@ def classify(
     from lowtide.models import load_model
     from lowtide.settings import load_settings
 
-    with typer.open_file(str(file), encoding="utf-8-sig") as text:
+    source = sys.stdin.fileno() if file == Path("-") else file
+    with open(source, encoding="utf-8-sig") as text:  # noqa: PTH123 - it may be a descriptor
         reader = load_model(load_settings(), model).reader
         for lines in _batches(text):
             results = _results(reader.read(lines))

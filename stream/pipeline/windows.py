@@ -55,7 +55,7 @@ class Update:
         old_posts, old_edges = (
             posts.take(connection, round_.replaced) if round_.replaced else ([], [])
         )
-        old_days = {old[:2]: old.day for old in (*old_posts, *old_edges)}
+        old_days = {old[:2]: old.day for old in old_posts} | {old[:2]: old.day for old in old_edges}
         was_urgent = {old[:2] for old in old_posts if old.urgent}
 
         self.post_days: dict[int, list[int]] = defaultdict(list)
