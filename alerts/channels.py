@@ -3,6 +3,7 @@
 import html
 from datetime import datetime
 from email.message import EmailMessage
+from email.policy import SMTP
 from email.utils import format_datetime
 
 import msgspec
@@ -86,7 +87,7 @@ def _pagerduty(message: Message, routing_key: str) -> list[dict[str, object]]:
 
 
 def email(message: Message, sender: str, to: list[str], now: datetime) -> EmailMessage:
-    mail = EmailMessage()
+    mail = EmailMessage(SMTP.clone(cte_type="7bit"))  # not every server takes 8-bit text
     mail["Subject"] = f"[lowtide] {message.subject}"
     mail["From"] = sender
     mail["To"] = ", ".join(to)

@@ -83,9 +83,11 @@ def _clear(connection: Connection, due: Due, now: datetime) -> bool:
 
 def _record(connection: Connection, due: Due, failure: Failure | None, now: datetime) -> Outcome:
     name = due.endpoint
-    if failure is None:
+    if failure is None or failure.partial:
         endpoints.note_success(connection, name, now)
-        deliveries.end(connection, due.id, "delivered", None, now)
+        if failure:
+            endpoints.note_failure(connection, name, failure.problem, None, now)
+        deliveries.end(connection, due.id, "delivered", failure.problem if failure else None, now)
         return "delivered"
 
     def report(type_: str, key: object, message: str) -> None:
@@ -117,6 +119,6 @@ def _record(connection: Connection, due: Due, failure: Failure | None, now: date
         deliveries.postpone(connection, due.id, failure.problem, again.at)
         return "retrying"
     deliveries.end(connection, due.id, "failed", failure.problem, now)
-    advice = "See: lowtide deliveries list --state failed"
+    advice = "See: lowtide webhooks deliveries --state failed"
     report("delivery.failed", now.date(), f"Gave up on {due.type} for {name}. {advice}")
     return "failed"

@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 
 from alerts import paging, planning
 from alerts.courier import Clock, Outcome, deliver_next
+from alerts.digest import Digest
 from alerts.endpoints import MAX_ENDPOINTS
 from alerts.sending import Sender
 from store import deliveries, outbox
@@ -42,14 +43,14 @@ class _Crew:
 
     def __init__(self, watch: Watch, pool: ThreadPoolExecutor) -> None:
         self.watch = watch
-        self.working: dict[int, Future[Counter[Outcome]]] = {}
-        self.tally: Counter[Outcome] = Counter()
+        self.working: dict[int, Future[Counter[str]]] = {}
+        self.tally: Counter[str] = Counter()
         self.leaving = threading.Event()
         self._pool = pool
 
     def start(self, due: dict[int, str], step: Callable[[str], Outcome | None]) -> None:
-        def work(endpoint: str) -> Counter[Outcome]:
-            tally: Counter[Outcome] = Counter()
+        def work(endpoint: str) -> Counter[str]:
+            tally: Counter[str] = Counter()
             while not self.leaving.is_set() and (outcome := step(endpoint)):
                 tally[outcome] += 1
             return tally
@@ -75,12 +76,12 @@ class Dispatcher:
         database: Database,
         sender: Sender,
         clock: Clock,
-        write_digest: Callable[[datetime], None],
+        digest: Digest,
     ) -> None:
         self._database = database
         self._sender = sender
         self._clock = clock
-        self._write_digest = write_digest
+        self._digest = digest
 
     def drain(self) -> Drained:
         """Do all that is due now. What fails is left for a later call."""
@@ -159,4 +160,9 @@ class Dispatcher:
         with self._database.transaction() as connection:
             deliveries.erase_withdrawals(connection)
             outbox.prune(connection, now - KEEP_NOTICES)
-        self._write_digest(now)
+        try:
+            self._digest.write_if_due(self._database, now)
+        except Unavailable:
+            raise
+        except Exception:  # a missing digest tells of the fault, and alerts must keep moving
+            _log.exception("digest.failed")

@@ -8,13 +8,17 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import count
 
+from alerts import notices, urls
 from alerts import routes as route_changes
-from alerts import urls
+from alerts.payloads import AlertData, Evidence, ProbeBody
+from alerts.policy import Severity
+from alerts.sending import Sender
 from detectors.records.errors import LowtideError
 from store import audit, deliveries, endpoints, outbox, routes
-from store.database import Connection
+from store.coverage import SEVERITIES
+from store.database import Connection, Database
 from store.endpoints import Endpoint
-from store.routes import SEVERITIES, Route
+from store.routes import Route
 
 MAX_ENDPOINTS = 200
 
@@ -132,6 +136,7 @@ def remove(connection: Connection, name: str, *, actor: str, now: datetime) -> N
     """Remove it and its routes. Alerts that only it was to get wait for another route."""
     routes.lock(connection)
     find(connection, name)
+    endpoints.lock(connection, name, to_remove=True)
     own = [route.name for route in routes.load(connection).values() if route.endpoint == name]
     route_changes.remove(connection, own, actor=actor, now=now)
     deliveries.abandon(connection, name, "endpoint removed", now)
@@ -139,6 +144,26 @@ def remove(connection: Connection, name: str, *, actor: str, now: datetime) -> N
     deliveries.erase_withdrawals(connection)
     outbox.reconsider(connection)
     _audit(connection, "removed", name, actor, now)
+
+
+def probe(database: Database, sender: Sender, name: str, now: datetime) -> None:
+    """Send a test message at once, past the outbox. Raises if it does not arrive."""
+    with database.transaction() as connection:
+        address = endpoints.address(connection, find(connection, name).name, now)
+    data = AlertData(
+        alert="alr_test",
+        account="lowtide-test",
+        severity=Severity.ELEVATED,
+        risk=0.0,
+        risk_days=(),
+        day=now.date(),
+        themes=(),
+        changes=(),
+        evidence=Evidence(posts=0, active_days=0),
+    )
+    test = notices.notice(notices.random_id(), ProbeBody("alert.test", now, data))
+    if failure := sender.send(address, test.id, test.type, test.body):
+        raise LowtideError(f"The test did not reach {name}: {failure.problem}")
 
 
 def _new_secret(channel: str, routing_key: str | None) -> str | None:

@@ -1,8 +1,8 @@
 """A notice in words that a person can take in at a glance, whatever the channel."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import Literal
 from urllib.parse import quote
 
@@ -11,24 +11,18 @@ from alerts.payloads import (
     Body,
     DigestBody,
     OperatorBody,
+    ProbeBody,
     ReminderBody,
     WithdrawalBody,
 )
 from alerts.policy import Severity, Turn
+from alerts.wording import NOT_A_DIAGNOSIS, change_words, counted, duration, local_time, theme_words
 
 MAX_LINE = 500
 
 Tone = Literal["urgent", "high", "elevated", "resolved", "info"]
-Facts = list[tuple[str, str]]
-
-_THEMES = {
-    "interest": "loss of interest",
-    "mood": "low mood",
-    "energy": "low energy",
-    "worth": "low self-worth",
-    "psychomotor": "slowed or restless",
-    "self_harm": "self-harm",
-}
+Facts = list[tuple[str, str | None]]
+"""Names and values. One with no value is left out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +33,7 @@ class Message:
     subject: str
     """Names no one, since it shows on locked screens."""
     lead: str
-    facts: Facts
+    facts: list[tuple[str, str]]
     tone: Tone
     link: str | None
     incidents: tuple[str, ...]
@@ -49,6 +43,7 @@ class Message:
 def compose(notice_id: str, body: Body, console_url: str | None) -> Message:
     link = console_url.rstrip("/") if console_url else None
     tone: Tone = "info"
+    facts: Facts
     incidents: tuple[str, ...] = (notice_id,)
     match body:
         case AlertBody() | ReminderBody():
@@ -63,6 +58,8 @@ def compose(notice_id: str, body: Body, console_url: str | None) -> Message:
             else:
                 tone = body.data.severity.value
                 incidents = (f"{alert}-{'quiet' if body.type == Turn.QUIET else tone}",)
+        case ProbeBody():
+            subject, lead, facts = "Test message", "Alerts can reach you here. This is not one.", []
         case WithdrawalBody():
             subject, facts, link = "A person has withdrawn", [], None
             lead = f"{body.data.account} has withdrawn. Delete the messages about them."
@@ -89,8 +86,7 @@ def _headline(body: AlertBody | ReminderBody) -> tuple[str, str]:
     if severity is Severity.URGENT:
         lead = f"A post by {who} may tell of self-harm. Read it now, and acknowledge the alert."
         if isinstance(body, ReminderBody):
-            minutes = round((body.timestamp - body.data.waiting_since).total_seconds() / 60)
-            waited = f"{minutes} min" if minutes < 120 else f"{minutes // 60} h"
+            waited = duration(body.timestamp - body.data.waiting_since)
             return f"URGENT alert: not acknowledged after {waited}", lead
         return "URGENT alert: needs a person now", lead
     if body.type == Turn.RESOLVED:
@@ -100,7 +96,7 @@ def _headline(body: AlertBody | ReminderBody) -> tuple[str, str]:
         return "Someone with an open alert has gone quiet", lead
     if body.type == Turn.ESCALATED:
         return f"Alert raised to {severity}", f"The signs in posts by {who} have grown stronger."
-    lead = f"Posts by {who} read like sustained depressive symptoms. This is not a diagnosis."
+    lead = f"Posts by {who} read like sustained depressive symptoms. {NOT_A_DIAGNOSIS}"
     return f"New alert: {severity}", lead
 
 
@@ -109,61 +105,44 @@ def _alert_facts(body: AlertBody | ReminderBody) -> Facts:
     facts: Facts = []
     if data.severity is Severity.URGENT:
         if isinstance(body, AlertBody):
-            facts.append(("Posted", _moment(body.timestamp)))
+            facts.append(("Posted", local_time(body.timestamp)))
         else:
-            facts.append(("Waiting since", _moment(body.data.waiting_since)))
+            facts.append(("Waiting since", local_time(body.data.waiting_since)))
     elif data.risk is not None:
         facts.append(("Risk", f"{data.risk:.2f} on {_day(data.day)}"))
     if data.severity is not Severity.URGENT and body.type in (Turn.OPENED, Turn.ESCALATED):
-        themes = (
-            f"{_THEMES.get(theme.symptom, theme.symptom)} ({_count(theme.days, 'day')})"
-            for theme in data.themes[:4]
-        )
-        changes = (
-            f"{_words(change.measure)} {'up' if change.recent > change.usual else 'down'}"
-            for change in data.changes[:4]
-        )
         posts, days = data.evidence.posts, data.evidence.active_days
         facts += [
             ("Risk days", ", ".join(_day(risky.day) for risky in data.risk_days[:5])),
-            ("Themes", ", ".join(themes)),
-            ("Unusual for them", ", ".join(changes)),
-            ("Based on", f"{_count(posts, 'post')} on {_count(days, 'day')}"),
+            ("Themes", ", ".join(map(theme_words, data.themes[:4]))),
+            ("Unusual for them", "; ".join(map(change_words, data.changes[:3]))),
+            ("Based on", f"{counted(posts, 'post')} on {counted(days, 'day')}"),
         ]
     return [*facts, ("Alert", data.alert)]
 
 
 def _digest(body: DigestBody) -> tuple[str, str, Facts]:
-    data, alerts = body.data, body.data.alerts
-    total = _count(alerts.urgent + alerts.high + alerts.elevated, "open alert")
-    trouble = f", {_count(len(data.problems), 'problem')}" if data.problems else ""
-    facts = [("Problem", problem) for problem in data.problems]
+    data = body.data
+    total = counted(sum(data.open_alerts.values()), "open alert")
+    trouble = f", {counted(len(data.problems), 'problem')}" if data.problems else ""
+    facts: Facts = [("Problem", problem) for problem in data.problems[:5]]
     facts += [
-        ("Open", _tally(alerts, ("urgent", "high", "elevated"))),
-        ("Of those", _tally(alerts, ("new", "unacknowledged", "snoozed", "gone_quiet"))),
-        ("People", _tally(data.people, data.people.__struct_fields__) or "no one is enrolled"),
+        ("Open alerts", _tally(data.open_alerts)),
+        ("Not acknowledged", str(data.unacknowledged or "")),
+        ("People", _tally(data.people) or "no one is enrolled"),
+        ("Consent ends soon for", str(data.consent_ending or "")),
         ("Trial mode", "on: only urgent alerts are sent" if data.trial else ""),
     ]
     lead = "This comes every day. If one is missing, check that the monitor is running."
     return f"Digest for {_day(data.day)}: {total}{trouble}", lead, facts
 
 
-def _tally(counts: object, names: Iterable[str]) -> str:
-    found = ((getattr(counts, name), _words(name)) for name in names)
-    return ", ".join(f"{count:,} {words}" for count, words in found if count)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def _tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {_words(name)}" for name, count in counts.items() if count)
 
 
 def _day(day: date) -> str:
     return f"{day:%a} {day.day} {day:%b}"
-
-
-def _moment(moment: datetime) -> str:
-    moment = moment.astimezone(UTC)
-    return f"{_day(moment)}, {moment:%H:%M} UTC"
 
 
 def _words(name: str) -> str:

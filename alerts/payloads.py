@@ -2,7 +2,7 @@
 
 import hashlib
 from datetime import date, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -37,6 +37,8 @@ class AlertData(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class AlertBody(msgspec.Struct, frozen=True):
+    """An alert opened, worsened or resolved, or its person went quiet."""
+
     type: Turn
     timestamp: datetime
     data: AlertData
@@ -54,6 +56,14 @@ class ReminderBody(msgspec.Struct, frozen=True):
     data: ReminderData
 
 
+class ProbeBody(msgspec.Struct, frozen=True):
+    """What `lowtide webhooks test` sends. It has an alert's shape, and is about no one."""
+
+    type: Literal["alert.test"]
+    timestamp: datetime
+    data: AlertData
+
+
 class WithdrawalData(msgspec.Struct, frozen=True):
     account: str
 
@@ -66,35 +76,14 @@ class WithdrawalBody(msgspec.Struct, frozen=True):
     data: WithdrawalData
 
 
-class OpenAlerts(msgspec.Struct, frozen=True, kw_only=True):
-    """The alerts that staff have not closed."""
-
-    urgent: int
-    high: int
-    elevated: int
-    unacknowledged: int
-    snoozed: int
-    gone_quiet: int
-    new: int
-    """Raised in the last 24 hours."""
-
-
-class People(msgspec.Struct, frozen=True, kw_only=True):
-    """Everyone enrolled, each counted once."""
-
-    scored: int = 0
-    warming_up: int = 0
-    quiet: int = 0
-    other_language: int = 0
-    unlinked: int = 0
-    paused: int = 0
-    expired: int = 0
-
-
 class DigestData(msgspec.Struct, frozen=True, kw_only=True):
     day: date
-    alerts: OpenAlerts
-    people: People
+    open_alerts: dict[str, int]
+    """By severity: those that staff have not closed."""
+    unacknowledged: int
+    people: dict[str, int]
+    """Everyone enrolled, by standing."""
+    consent_ending: int
     trial: bool
     problems: tuple[str, ...]
 
@@ -115,10 +104,12 @@ class OperatorBody(msgspec.Struct, frozen=True):
     data: dict[str, Any]
 
 
-Body = AlertBody | ReminderBody | WithdrawalBody | DigestBody | OperatorBody
+Body = AlertBody | ReminderBody | ProbeBody | WithdrawalBody | DigestBody | OperatorBody
 
-_SHAPES: dict[str, type[Body]] = {turn.value: AlertBody for turn in Turn} | {
+_SHAPES: dict[str, type[Body]] = {
+    **{turn.value: AlertBody for turn in Turn},
     "alert.reminder": ReminderBody,
+    "alert.test": ProbeBody,
     "account.withdrawn": WithdrawalBody,
     "digest.daily": DigestBody,
 }
@@ -126,6 +117,17 @@ _SHAPES: dict[str, type[Body]] = {turn.value: AlertBody for turn in Turn} | {
 
 def decode(type_: str, body: str) -> Body:
     return msgspec.json.decode(body, type=_SHAPES.get(type_, OperatorBody))
+
+
+def schema() -> dict[str, object]:
+    """The JSON Schema of every body."""
+    shapes, definitions = msgspec.json.schema_components(get_args(Body))
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "The body of a lowtide webhook",
+        "oneOf": list(shapes),
+        "$defs": definitions,
+    }
 
 
 def stable_id(prefix: str, *parts: object) -> str:

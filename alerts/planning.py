@@ -10,6 +10,17 @@ from store import accounts, deliveries, endpoints, outbox, routes, trial
 from store.database import Connection
 
 
+def reschedule(connection: Connection, now: datetime) -> None:
+    """After a change of routes, move what waits for cover hours to when they now begin."""
+    destinations = cache(Rota.load(connection).destinations)
+    moved = [
+        (notice_id, endpoint, destinations(severity, group, now).get(endpoint, now))
+        for notice_id, endpoint, severity, group in deliveries.awaiting_cover(connection, now)
+    ]
+    deliveries.queue(connection, moved)
+    outbox.reconsider(connection)
+
+
 def plan(connection: Connection, now: datetime, *, seen_too: bool) -> None:
     """Route the new notices, and with `seen_too` those that had nowhere to go before."""
     routes.lock(connection)

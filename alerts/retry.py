@@ -23,6 +23,8 @@ class Failure:
     """The trouble is the endpoint's, so other messages would fare no better."""
     gone: bool = False
     retry_after: timedelta | None = None
+    partial: bool = False
+    """Some of its recipients have it, and would get it again with every retry."""
 
 
 @dataclass(frozen=True)

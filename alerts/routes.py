@@ -6,11 +6,12 @@ from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Any
 
-from alerts import hours
+from alerts import hours, planning
 from detectors.records.errors import LowtideError
-from store import audit, endpoints, outbox, routes
+from store import audit, endpoints, routes
+from store.coverage import SEVERITIES
 from store.database import Connection
-from store.routes import SEVERITIES, Route
+from store.routes import Route
 
 MAX_ROUTES = 500
 LONGEST_WAIT_MINUTES = 24 * 60
@@ -91,5 +92,5 @@ def _save(
             raise LowtideError("A route cannot lead to itself. Name another route.")
         _find(known, target)
     routes.save(connection, route)
-    outbox.reconsider(connection)
+    planning.reschedule(connection, now)
     audit.record(connection, actor=actor, action=action, now=now, detail=asdict(route))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from alerts import hours
 from alerts.policy import Severity
@@ -53,6 +53,18 @@ class Rota:
         for contact in contacts:
             firsts.setdefault(contact.endpoint, contact)
         return list(firsts.values())
+
+    def forecast(
+        self, severity: str, group: str | None, now: datetime
+    ) -> list[tuple[datetime, str]]:
+        """When each endpoint would first hear of an alert that no one answers."""
+        firsts = self.destinations(severity, group, now)
+        for route in self.matching(severity, group) if severity == Severity.URGENT else ():
+            at = now
+            for contact in self.chain(route, now):
+                firsts[contact.endpoint] = min(at, firsts.get(contact.endpoint, at))
+                at += timedelta(minutes=contact.wait_minutes)
+        return sorted((at.astimezone(now.tzinfo), name) for name, at in firsts.items())
 
     def _walk(self, route: Route, now: datetime | None, seen: set[str]) -> Iterator[Route]:
         """Those on duty at `now`, or with None all that `route` can lead to."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import logging
 import socket
 import ssl
 from dataclasses import dataclass, field
@@ -21,7 +20,6 @@ from detectors.records.errors import LowtideError
 from store.endpoints import Address
 
 _BUSY = (408, 429, 502, 503, 504)
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,8 +110,9 @@ class Sender:
 
     async def _mail(self, to: str, message: Message) -> Failure | None:
         server = self._options.mail_server()
+        recipients = mailboxes(to)
         refused, _ = await aiosmtplib.send(
-            channels.email(message, server.sender, mailboxes(to), _wall_clock()),
+            channels.email(message, server.sender, recipients, _wall_clock()),
             hostname=server.host,
             port=server.port,
             username=server.username,
@@ -123,7 +122,8 @@ class Sender:
             tls_context=self._tls,
         )
         if refused:
-            _log.warning("delivery.recipients_refused", extra={"refused": len(refused)})
+            problem = f"the mail server refused {len(refused)} of {len(recipients)} recipients"
+            return Failure(problem, partial=True)
         return None
 
 

@@ -4,10 +4,13 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 from alerts.courier import Clock
+from alerts.digest import Digest
 from alerts.dispatcher import Dispatcher
 from alerts.sending import MailServer, Sender, SendOptions
+from lowtide import health
 from lowtide.settings import Settings
 from store.database import Database
 
@@ -37,4 +40,9 @@ def dispatcher(
     settings: Settings, database: Database, clock: Clock = lambda: datetime.now(UTC)
 ) -> Iterator[Dispatcher]:
     logging.getLogger("httpcore").setLevel(logging.INFO)  # its debug lines name endpoints' hosts
-    yield Dispatcher(database, Sender(send_options(settings)), clock, lambda now: None)
+    digest = Digest(
+        at=settings.digest_at,
+        zone=ZoneInfo(settings.digest_timezone),
+        problems=lambda now: health.check(settings, database, now).problems,
+    )
+    yield Dispatcher(database, Sender(send_options(settings)), clock, digest)

@@ -18,7 +18,7 @@ _FREE = """
     FROM deliveries d JOIN outbox o ON o.id = d.notice_id JOIN endpoints e ON e.name = d.endpoint
     LEFT JOIN alerts a ON a.id = o.alert_id
     WHERE d.state = 'pending'
-      AND (a.id IS NULL OR o.severity = 'urgent' OR (
+      AND (a.id IS NULL OR d.urgent OR (
           NOT EXISTS (SELECT FROM trial)
           AND (a.snoozed_until IS NULL OR a.snoozed_until <= :now OR a.resolved_at IS NOT NULL)))
       AND NOT EXISTS (
@@ -52,12 +52,13 @@ class Backlog:
     """What has not arrived. What is held on purpose (hours, snooze, pause, trial) is left out."""
 
     undelivered: int
+    """Later events of an alert, which wait their turn behind the first, are not counted."""
     oldest_undelivered: datetime | None
     """Since when the oldest message has been waiting, whether or not it has a route."""
     unrouted: int
     """Alert notices with nowhere to go."""
     failed: int
-    """Messages given up on in the last seven days, and not sent again."""
+    """Notices of unanswered alerts, given up on in the last seven days, that reached no one."""
     failing: list[Endpoint]
     disabled: list[Endpoint]
     trial_since: datetime | None
@@ -68,10 +69,11 @@ def queue(connection: Connection, wanted: Collection[tuple[str, str, datetime]])
     if not wanted:
         return
     query = """
-        INSERT INTO deliveries (notice_id, endpoint, first_due_at, due_at)
-        SELECT notice_id, endpoint, at, at
+        INSERT INTO deliveries (notice_id, endpoint, first_due_at, due_at, urgent, position)
+        SELECT notice_id, endpoint, at, at, severity IS NOT DISTINCT FROM 'urgent', position
         FROM unnest(CAST(:notices AS text[]), CAST(:endpoints AS text[]),
                     CAST(:times AS timestamptz[])) AS wanted(notice_id, endpoint, at)
+        JOIN outbox ON outbox.id = notice_id
         ON CONFLICT (notice_id, endpoint) DO UPDATE SET
             state = 'pending', reason = NULL, attempts = 0, ended_at = NULL,
             first_due_at = excluded.due_at, due_at = excluded.due_at
@@ -93,7 +95,7 @@ def next_due(connection: Connection, endpoint: str, now: datetime) -> Due | None
                o.severity, o.account_id, (SELECT ref FROM accounts WHERE id = o.account_id),
                COALESCE(a.acknowledged_at, a.closed_at) IS NOT NULL AS answered
         {_DUE} AND d.endpoint = :endpoint
-        ORDER BY o.severity IS DISTINCT FROM 'urgent', o.position LIMIT 1
+        ORDER BY d.urgent DESC, d.position LIMIT 1
     """
     row = connection.execute(text(query), {"endpoint": endpoint, "now": now}).first()
     return Due(**row._asdict()) if row else None
@@ -113,6 +115,17 @@ def postpone(connection: Connection, delivery_id: int, reason: str, until: datet
     """
     values = {"id": delivery_id, "reason": reason, "until": until, "paused": reason == "paused"}
     connection.execute(text(query), values)
+
+
+def awaiting_cover(connection: Connection, now: datetime) -> list[tuple[str, str, str, str | None]]:
+    """The notice, endpoint, severity and group of each delivery that waits for cover hours."""
+    query = """
+        SELECT notice_id, endpoint, severity, group_name
+        FROM deliveries d JOIN outbox ON outbox.id = notice_id
+        JOIN accounts ON accounts.id = account_id
+        WHERE d.state = 'pending' AND d.reason IS NULL AND due_at > :now AND severity IS NOT NULL
+    """
+    return [(*row,) for row in connection.execute(text(query), {"now": now})]
 
 
 def hasten(connection: Connection, endpoint: str, now: datetime) -> None:
@@ -165,13 +178,19 @@ def erase_withdrawals(connection: Connection) -> None:
 def backlog(connection: Connection, now: datetime) -> Backlog:
     query = f"""
         WITH waiting AS (
-            SELECT d.first_due_at AS since, false AS unrouted {_FREE} AND d.first_due_at <= :now
+            SELECT GREATEST(d.first_due_at, a.snoozed_until) AS since, false AS unrouted
+            {_FREE} AND d.first_due_at <= :now
             UNION ALL
             SELECT written_at, reason IS NOT NULL OR NOT EXISTS (SELECT FROM routes)
             FROM outbox WHERE state = 'ready' AND alert_id IS NOT NULL
         )
         SELECT count(*), min(since), count(*) FILTER (WHERE unrouted),
-               (SELECT count(*) FROM deliveries WHERE state = 'failed' AND ended_at > :recent)
+               (SELECT count(DISTINCT o.id)
+                FROM deliveries d JOIN outbox o ON o.id = notice_id JOIN alerts a ON a.id = alert_id
+                WHERE d.state = 'failed' AND ended_at > :recent AND o.state = 'routed'
+                  AND acknowledged_at IS NULL AND closed_at IS NULL AND NOT EXISTS (
+                    SELECT FROM deliveries
+                    WHERE notice_id = o.id AND state IN ('pending', 'delivered')))
         FROM waiting
     """
     values = {"now": now, "recent": now - FAILURES_SHOW_FOR}

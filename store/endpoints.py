@@ -66,9 +66,10 @@ def address(connection: Connection, name: str, now: datetime) -> Address:
     return Address(*connection.execute(text(query), {"name": name, "now": now}).one())
 
 
-def lock(connection: Connection, name: str) -> bool:
+def lock(connection: Connection, name: str, *, to_remove: bool = False) -> bool:
     """Keep the endpoint from being removed until the transaction ends. False if it has been."""
-    query = "SELECT true FROM endpoints WHERE name = :name FOR KEY SHARE"
+    mode = "UPDATE" if to_remove else "KEY SHARE"
+    query = f"SELECT true FROM endpoints WHERE name = :name FOR {mode}"
     return bool(connection.scalar(text(query), {"name": name}))
 
 

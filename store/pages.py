@@ -78,7 +78,7 @@ def latest(connection: Connection, alert_id: str, endpoint: str) -> tuple[str, b
         SELECT notice_id, d.state = 'delivered'
         FROM outbox JOIN deliveries d ON notice_id = outbox.id
         WHERE alert_id = :alert_id AND endpoint = :endpoint AND d.state IN ('pending', 'delivered')
-        ORDER BY position DESC LIMIT 1
+        ORDER BY d.position DESC LIMIT 1
     """
     row = connection.execute(text(query), {"alert_id": alert_id, "endpoint": endpoint}).first()
     return (row[0], row[1]) if row else None

@@ -4,9 +4,8 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import text
 
+from store.coverage import SEVERITIES
 from store.database import Connection
-
-SEVERITIES = ("elevated", "high", "urgent")
 
 
 @dataclass(frozen=True, kw_only=True)

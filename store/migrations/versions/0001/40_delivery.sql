@@ -42,9 +42,13 @@ CREATE TABLE deliveries (
     first_due_at timestamptz NOT NULL,
     due_at timestamptz NOT NULL,
     ended_at timestamptz,
+    -- The notice's, copied so that an index holds each endpoint's queue in order.
+    urgent boolean NOT NULL,
+    position bigint NOT NULL,
     UNIQUE (notice_id, endpoint)
 );
-CREATE INDEX deliveries_pending ON deliveries (endpoint, due_at) WHERE state = 'pending';
+CREATE INDEX deliveries_pending ON deliveries (endpoint, urgent DESC, position)
+    WHERE state = 'pending';
 CREATE INDEX deliveries_failed ON deliveries (ended_at) WHERE state = 'failed';
 
 -- The endpoints that may have heard of a person. It outlives their alerts, for the withdrawal.
