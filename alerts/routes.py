@@ -85,8 +85,8 @@ def _save(
         if route.timezone is None:
             raise LowtideError("Cover hours need a time zone, such as --timezone Europe/London.")
         hours.parse(route.hours, route.timezone)
-    elif route.out_of_hours:
-        raise LowtideError("An out-of-hours route needs cover hours: give --hours too.")
+    elif route.out_of_hours or route.timezone:
+        raise LowtideError("A time zone or an out-of-hours route needs cover hours: give --hours.")
     for target in filter(None, (route.out_of_hours, route.next_contact)):
         if target == route.name:
             raise LowtideError("A route cannot lead to itself. Name another route.")

@@ -43,10 +43,12 @@ _CLEARS = {
 
 Name = Annotated[str, typer.Argument(help="The route's name.")]
 SeverityOption = Annotated[
-    list[Level] | None, typer.Option(help="Take only this severity. Repeat it for more.")
+    list[Level] | None,
+    typer.Option(metavar="LEVEL", help="Only urgent, high or elevated. Repeat it for more."),
 ]
 GroupOption = Annotated[
-    list[str] | None, typer.Option(help="Take only this group of accounts. Repeat it for more.")
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Only this group of accounts. Repeat it for more."),
 ]
 StandbyOption = Annotated[
     bool, typer.Option("--standby", help="Take only what another route passes on.")
@@ -63,7 +65,7 @@ NextOption = Annotated[
     typer.Option("--next", metavar="ROUTE", help="Who gets an urgent alert that is not answered."),
 ]
 WaitOption = Annotated[
-    int | None, typer.Option(metavar="MINUTES", help="How long to wait for that answer. First 15.")
+    int | None, typer.Option(metavar="MINUTES", help="How long to wait for that; at first 15.")
 ]
 
 
@@ -145,7 +147,10 @@ def set_(
     out_of_hours: OutOfHoursOption = None,
     next_contact: NextOption = None,
     wait: WaitOption = None,
-    clear: Annotated[list[Part] | None, typer.Option(help="Take this away.")] = None,
+    clear: Annotated[
+        list[Part] | None,
+        typer.Option(metavar="PART", help="Take away group, hours, out-of-hours or next."),
+    ] = None,
     by: ByOption = None,
 ) -> None:
     """Change a route. What is not given stays as it is."""
@@ -224,6 +229,8 @@ def test(
     """Show who would get an alert and when, if no one answered. Nothing is sent."""
     from alerts.routing import Rota
 
+    if at and not 2000 <= at.year < 3000:
+        raise LowtideError("Give --at a time from the years 2000 to 2999.")
     with transaction() as (connection, now):
         turns = Rota.load(connection).forecast(severity.value, group, at or now)
     if not turns:

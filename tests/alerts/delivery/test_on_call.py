@@ -246,6 +246,7 @@ def test_routes_that_make_no_sense_are_refused(service):
         ({"hours": "mon"}, "time zone"),
         ({"hours": "mon", "timezone": "../London"}, "time zone"),
         ({"out_of_hours": lead.name}, "cover hours"),
+        ({"timezone": "UTC"}, "cover hours"),
         ({"next_contact": desk.name}, "itself"),
         ({"next_contact": "nobody"}, "no route called nobody"),
         ({"endpoint": "nowhere"}, "webhooks list"),
