@@ -71,7 +71,8 @@ def compare(
 
 def large_reader(folder: str, vocabulary_of: Spec, device: torch.device) -> Reader:
     """A reader shaped like BERT-large. Its weights are random, which costs the same to run."""
-    BertModel(BertConfig.from_dict(BERT_LARGE)).save_pretrained(folder)
+    model = BertModel(BertConfig.from_dict(BERT_LARGE))  # type: ignore[no-untyped-call]
+    model.save_pretrained(folder)
     tokenizer = AutoTokenizer.from_pretrained(vocabulary_of.base, revision=vocabulary_of.revision)
     tokenizer.save_pretrained(folder)
     heads = torch.zeros(LOGITS, 2 * BERT_LARGE["hidden_size"]), torch.zeros(LOGITS)

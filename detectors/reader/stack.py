@@ -50,11 +50,12 @@ def _attend(qkv: Tensor, batch: Batch) -> Tensor:
         assert isinstance(packed, Tensor)
         return packed
     real = torch.arange(batch.longest, device=qkv.device) < batch.lengths[:, None]
-    padded = qkv.new_zeros(*real.shape, *qkv.shape[1:])
-    padded[real] = qkv
+    padded = qkv.new_zeros(*real.shape, *qkv.shape[1:], dtype=torch.float32)
+    padded[real] = qkv.float()
     query, key, value = padded.permute(2, 0, 3, 1, 4)
-    attended = scaled_dot_product_attention(query, key, value, real[:, None, None])
-    return attended.transpose(1, 2)[real]
+    with torch.autocast(qkv.device.type, enabled=False):  # bfloat16 attention is slow on a CPU
+        attended = scaled_dot_product_attention(query, key, value, real[:, None, None])
+    return attended.transpose(1, 2)[real].to(qkv.dtype)
 
 
 class Layer(nn.Module):

@@ -33,7 +33,9 @@ def teach(options: argparse.Namespace) -> None:
     """Tune one teacher and write its labels."""
     teacher = Teacher(options.teacher, choose_device(options.device))
     lessons = Examples.load(options.work / "lessons")
-    teacher.fit(lessons, np.random.default_rng(options.seed), options.rate)
+    teacher.fit(
+        lessons, np.random.default_rng(options.seed), batch=options.batch, rate=options.rate
+    )
     predicted = teacher.predict(Examples.load(options.work / "transfer").texts)
     np.save(options.work / f"teacher-{Path(options.teacher).name}-{options.seed}.npy", predicted)
 
@@ -83,9 +85,10 @@ def main() -> None:
         for folder in folders:
             commands[step].add_argument(folder, type=Path)
     commands[teach].add_argument("teacher", help="a Hugging Face encoder")
+    commands[teach].add_argument("--batch", type=int, default=128)
     commands[teach].add_argument("--rate", type=float, default=5e-5)
     commands[learn].add_argument("--layers", type=int, nargs="+", default=Plan.layers)
-    for name in ("steps", "batch", "rate", "content_weight"):
+    for name in ("steps", "batch", "rate", "content_weight", "content_share"):
         default = getattr(Plan, name)
         commands[learn].add_argument(
             f"--{name.replace('_', '-')}", type=type(default), default=default

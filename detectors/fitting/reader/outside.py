@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -64,8 +65,6 @@ def cohort(reader: Reader, base: Reader, data: Path) -> Iterator[Figure]:
     for who, embedding in ("reader", read.embedding), ("base", original):
         means = np.stack([embedding[writers == account].mean(0) for account in accounts])
         folds = (StratifiedKFold(5, shuffle=True, random_state=seed) for seed in range(10))
-        scores = sum(
-            cross_val_predict(model, means, truth, cv=cv, method="decision_function")
-            for cv in folds
-        )
+        predict = partial(cross_val_predict, model, means, truth, method="decision_function")
+        scores = np.mean([predict(cv=cv) for cv in folds], axis=0)
         yield resampled(f"cohort AUROC of the mean embedding, {who}", roc_auc_score, truth, scores)

@@ -14,11 +14,11 @@ from detectors.fitting.reader.examples import WIDTH, Examples
 from detectors.reader.folder import Spec, Weights
 from detectors.reader.general import as_stack, pretrained
 from detectors.reader.heads import LOGITS
-from detectors.reader.pieces import PIECE_TOKENS, Cutter
-from detectors.reader.stack import Batch, PackedEncoder
+from detectors.reader.pieces import PIECE_TOKENS, Cutter, Ints
+from detectors.reader.stack import Batch
 
 _ROUNDED_SHARE = 0.15
-_CALIBRATION_BATCHES = 20
+_CALIBRATION_PIECES = 10_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Plan:
     rate: float = 4e-4
     content_weight: float = 4.0
     """On the cosine distance from the base's embedding, against the tasks' cross-entropy."""
+    content_share: float = 1.0
+    """The share of the lessons that this distance is taken on; each costs a pass of the base."""
 
 
 def distil(
@@ -47,25 +49,32 @@ def distil(
     stack.positions = nn.Parameter(stack.positions[: PIECE_TOKENS + 2].detach().clone())
     stack.to(device)
     heads = nn.Linear(2 * stack.width, WIDTH, device=device)
-    with torch.no_grad():
-        original = PackedEncoder(
-            as_stack(model, list(range(model.config.num_hidden_layers))), device
-        )
-        content = original.encode(pieces, 64 * plan.batch)[:, : stack.width].clone()
+    original = as_stack(model, list(range(model.config.num_hidden_layers))).to(device).eval()
+    content = torch.zeros(len(whole), stack.width, device=device)
+    anchors = np.flatnonzero(chance.random(len(whole)) < plan.content_share)
+    anchors = anchors[pieces.lengths[anchors].argsort()]
+    with torch.no_grad(), training.mixed_precision(device):
+        for rows in np.array_split(anchors, -(-len(anchors) // plan.batch)):
+            content[rows] = original(Batch.of(pieces.take(rows), device))[:, : stack.width]
 
-    epochs = -(-plan.steps * plan.batch // len(whole))
-    order = np.concatenate([chance.permutation(len(whole)) for _ in range(epochs)])
-    batches = order[: plan.steps * plan.batch].reshape(plan.steps, plan.batch)
+    batches: list[Ints] = []
+    while len(batches) < plan.steps:
+        batches += training.batches(pieces.lengths, plan.batch, chance)
+    del batches[plan.steps :]
 
     def losses() -> Iterator[Tensor]:
         for step, rows in enumerate(batches):
             if step == int(plan.steps * (1 - _ROUNDED_SHARE)):
-                sample = (pieces.take(some) for some in batches[:_CALIBRATION_BATCHES])
+                sample = (
+                    pieces.take(some) for some in batches[: _CALIBRATION_PIECES // plan.batch]
+                )
                 rounding.start_rounding(stack, (Batch.of(some, device) for some in sample))
             with training.mixed_precision(device):
                 features = stack(Batch.of(pieces.take(rows), device))
             at = torch.from_numpy(rows).to(device, non_blocking=True)
-            drift = 1 - cosine_similarity(features[:, : stack.width], content[at]).mean()
+            # A lesson that is no anchor has a zero for content, and so adds a constant.
+            kept = cosine_similarity(features[:, : stack.width], content[at]).mean()
+            drift = 1 - kept / plan.content_share
             yield training.task_loss(heads(features), targets[at]) + plan.content_weight * drift
 
     training.optimise(stack, heads, losses, steps=plan.steps, rate=plan.rate)

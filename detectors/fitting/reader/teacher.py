@@ -13,9 +13,7 @@ from detectors.reader.general import pretrained
 from detectors.reader.pieces import Cutter, Ints, Pieces
 from detectors.records.readings import Floats
 
-_BATCH = 128
-_SORTED_BATCHES = 3
-"""Batches drawn together and split by length, to pad less."""
+_LABELLING_BATCH = {"cpu": 64, "cuda": 2048}
 _PIECE_TOKENS = 96
 
 
@@ -29,12 +27,11 @@ class Teacher:
         self._cutter = Cutter(tokenizer, _PIECE_TOKENS)
         self._device = device
 
-    def fit(self, lessons: Examples, chance: np.random.Generator, rate: float) -> None:
+    def fit(
+        self, lessons: Examples, chance: np.random.Generator, *, batch: int, rate: float
+    ) -> None:
         pieces = self._pieces(lessons.texts)
-        order = chance.permutation(len(lessons.texts))
-        batches = []
-        for drawn in np.array_split(order, -(-len(order) // (_BATCH * _SORTED_BATCHES))):
-            batches += np.array_split(drawn[pieces.lengths[drawn].argsort()], _SORTED_BATCHES)
+        batches = training.batches(pieces.lengths, batch, chance)
 
         def losses() -> Iterator[Tensor]:
             for rows in batches:
@@ -48,7 +45,7 @@ class Teacher:
         """`[n, WIDTH]` probabilities."""
         pieces = self._pieces(texts)
         order = pieces.lengths.argsort()
-        batches = np.array_split(order, -(-len(order) // (16 * _BATCH)))
+        batches = np.array_split(order, -(-len(order) // _LABELLING_BATCH[self._device.type]))
         logits = torch.cat([self._logits(pieces.take(rows)) for rows in batches])
         return training.predictions(logits).cpu().numpy()[order.argsort()]
 

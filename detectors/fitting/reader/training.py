@@ -3,15 +3,18 @@
 import logging
 from collections.abc import Callable, Iterable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from detectors.fitting.reader.examples import COLUMNS, WIDTH
+from detectors.reader.pieces import Ints
 
 _ONE_OF = ("sentiment", "emotion", "kind")
 _TASK_WEIGHTS = {"affect": 3.0, "symptoms": 0.7, "kind": 0.4, "goemotions": 0.15}
 _WARM_UP = 0.06
+_SORTED_BATCHES = 3
 
 log = logging.getLogger(__name__)
 
@@ -62,10 +65,21 @@ def optimise(
         optimiser.step()
         optimiser.zero_grad()
         schedule.step()
-        if step % 500 == 0:
+        if step % 250 == 0:
             log.info("step %d of %d: loss %.3f", step, steps, loss.item())
     encoder.eval()
 
 
+def batches(lengths: Ints, size: int, chance: np.random.Generator) -> list[Ints]:
+    """One pass over pieces of these lengths. A few batches are drawn at once and split by length,
+    which pads less."""
+    order = chance.permutation(len(lengths))
+    draws = np.array_split(order, -(-len(order) // (size * _SORTED_BATCHES)))
+    parts = (np.array_split(rows[lengths[rows].argsort()], _SORTED_BATCHES) for rows in draws)
+    return [rows for part in parts for rows in part if len(rows)]
+
+
 def mixed_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda")
+    """bfloat16, unless the device would have to emulate it."""
+    native = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
