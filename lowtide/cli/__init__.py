@@ -51,6 +51,8 @@ def main() -> None:
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:
             say(f"Error: {error.strerror}" + (f": {error.filename}" if error.filename else ""))
+        elif isinstance(error, UnicodeEncodeError):
+            say(f"Error: an argument or a name cannot be written as {error.encoding}.")
         else:
             # The message of an unforeseen error could quote a post, so only its place is shown.
             place = traceback.extract_tb(error.__traceback__)[-1]
