@@ -3,6 +3,7 @@
 Those modules import what is heavy inside their functions, so that `--help` stays quick.
 """
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -41,6 +42,7 @@ def _root(
 
 def main() -> None:
     os.umask(0o077)  # whatever a command writes is about people's health
+    gc.set_threshold(50_000, 20, 20)  # a batch is many small objects, and almost no cycles
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="lowtide")
