@@ -1,5 +1,6 @@
 """The Kafka worker, set up as the settings say."""
 
+import atexit
 import gc
 import os
 
@@ -26,6 +27,7 @@ def serve(settings: Settings, options: KafkaOptions, part: Part) -> None:
         consumer.note_expired()
         intake.pipeline()  # before it joins the group, so that no partition waits for the model
         gc.freeze()  # Faust collects garbage over and over while it rebalances
+        atexit.register(gc.unfreeze)
         trouble = Worker(
             options,
             consumer,

@@ -1,10 +1,11 @@
 """Sets messages aside, keeping the bytes only of those that consent covers."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from detectors.records.days import WINDOW_DAYS
 from detectors.records.events import Delete, Event, Post
@@ -28,6 +29,8 @@ class Reject:
     detail: str
     origin: str | None = None
     key: bytes | None = None
+    timestamp: float = math.inf
+    """When the broker received it, in Unix seconds."""
 
 
 def record(database: Database, rejects: Sequence[Reject], now: datetime) -> None:
@@ -65,8 +68,10 @@ def record(database: Database, rejects: Sequence[Reject], now: datetime) -> None
 
 def _guess(reject: Reject, now: datetime) -> Event | None:
     """Whose message this is, with as much of its time and source as can be read."""
+    # Another program can give a message any timestamp.
+    sent_at = datetime.fromtimestamp(min(max(reject.timestamp, 0), now.timestamp()), UTC)
     if len(reject.raw) > MAX_PAYLOAD:
-        return _by_key(reject, now)
+        return _by_key(reject, sent_at)
     try:
         return decoding.decode(reject.raw, now)
     except Unreadable:
@@ -78,17 +83,17 @@ def _guess(reject: Reject, now: datetime) -> Event | None:
         )
         ref = fields.name(values.get("account"), "account")
     except Unreadable:
-        return _by_key(reject, now)
+        return _by_key(reject, sent_at)
     try:
         created_at = TimeReader(now).instant(values.get("created_at"), "created_at")
     except Unreadable:
-        created_at = now
+        created_at = sent_at
     source = values.get("source")
     return Post(ref, "", created_at, "", source=source if isinstance(source, str) else None)
 
 
-def _by_key(reject: Reject, now: datetime) -> Event | None:
+def _by_key(reject: Reject, sent_at: datetime) -> Event | None:
     try:
-        return Post(fields.name((reject.key or b"").decode(), "account"), "", now, "")
+        return Post(fields.name((reject.key or b"").decode(), "account"), "", sent_at, "")
     except (Unreadable, UnicodeError):
         return None

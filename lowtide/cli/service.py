@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from detectors.records.errors import LowtideError
 from lowtide.cli.terminal import say
 
 app = typer.Typer()
@@ -107,3 +108,24 @@ def migrate() -> None:
     if settings.kafka:
         ensure_topic(settings)
         say(f"The topic {settings.kafka_topic} is ready.")
+
+
+@app.command(epilog="Example: lowtide restore monday.backup && lowtide rewind")
+def rewind() -> None:
+    """Have the workers read all that the Kafka topic still holds, as after restoring a backup.
+
+    Nothing doubles, and no one who has withdrawn comes back.
+    """
+    from lowtide import logs
+    from lowtide.feeding import kafka_options
+    from lowtide.settings import load_settings
+    from stream.kafka.topic import Topic
+
+    logs.silence()
+    with Topic(kafka_options(load_settings())) as topic:
+        offsets = topic.offsets().items()
+        # A group that is behind the topic's start stays there, so that the loss is still noticed.
+        starts = {partition: each.start for partition, each in offsets if not each.expired}
+        if starts and not topic.commit(starts):
+            raise LowtideError("Workers are running. Stop them, wait ten seconds, and try again.")
+    say(f"The workers will read {sum(each.end - each.start for _, each in offsets):,} messages.")

@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 class Batch(NamedTuple):
     messages: Sequence[Message]
-    acknowledge: Callable[[], None]
+    acknowledge: Callable[[], object]
 
 
 class Consumer:
@@ -100,7 +100,7 @@ class Consumer:
             lost = range(max(each.expired.start, self._next.get(partition, 0)), each.start)
             if lost:
                 detail = f"the broker deleted {len(lost):,} messages before any worker read them"
-                first = Message(partition, lost.start, None, b"")
+                first = Message(partition, lost.start, None, b"", 0)
                 self._set_aside([self._reject(first, rejects.EXPIRED, detail)])
                 moved[partition] = each.start
             done = max(each.waiting.start, self._next.get(partition, 0))
@@ -112,7 +112,7 @@ class Consumer:
     def _gaps(self, messages: Sequence[Message]) -> dict[int, range]:
         """For each partition, the offsets up to the last one that these messages would jump."""
         expected, gaps = dict(self._next), {}
-        for partition, offset, _, _ in messages:
+        for partition, offset, *_ in messages:
             if offset > (wanted := expected.get(partition, 0)):
                 gaps[partition] = range(self._next.get(partition, 0), offset)
             expected[partition] = max(wanted, offset + 1)
@@ -172,7 +172,7 @@ class Consumer:
 
     def _reject(self, message: Message, reason: str, detail: str) -> Reject:
         origin = f"{self._name}/{message.partition}/{message.offset}"
-        return Reject(message.value, reason, detail, origin, message.key)
+        return Reject(message.value, reason, detail, origin, message.key, message.timestamp)
 
     def _set_aside(self, unread: Sequence[Reject]) -> None:
         intake = self.intake

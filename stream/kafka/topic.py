@@ -1,7 +1,7 @@
 """The topic as kafka-python sees it: its making, its offsets, and reading a stretch of it."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -10,6 +10,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, OffsetAndMetadata, TopicParti
 from kafka.admin import ConfigResource, OffsetSpec
 
 from stream.kafka.options import TIMEOUT_SECONDS, KafkaOptions
+from stream.patience import T
 
 _HOUR_MS = 3_600_000
 
@@ -19,6 +20,8 @@ class Message(NamedTuple):
     offset: int
     key: bytes | None
     value: bytes
+    timestamp: float
+    """When the broker received it, in Unix seconds."""
 
     def __repr__(self) -> str:
         return f"<Message {self.partition}/{self.offset}>"
@@ -91,7 +94,7 @@ class Topic:
         with self._admin() as admin:
             # In this order, no race shows more as consumed than was, or as expired than is.
             starts = admin.list_partition_offsets(dict.fromkeys(partitions, OffsetSpec.EARLIEST))
-            committed = admin.list_group_offsets({group: partitions})[group]
+            committed = _settled(lambda: admin.list_group_offsets({group: partitions})[group])
             ends = admin.list_partition_offsets(dict.fromkeys(partitions, OffsetSpec.LATEST))
         found = {}
         for each in partitions:
@@ -121,10 +124,10 @@ class Topic:
             while left:
                 polled = consumer.poll(200, max_records=most)
                 messages = [
-                    Message(record.partition, record.offset, record.key, record.value or b"")
+                    Message(r.partition, r.offset, r.key, r.value or b"", r.timestamp / 1000)
                     for partition, records in polled.items()
-                    for record in records
-                    if record.offset in left[partition]
+                    for r in records
+                    if r.offset in left[partition]
                 ]
                 for partition, span in list(left.items()):
                     if (consumer.position(partition, TIMEOUT_SECONDS * 1000) or 0) >= span.stop:
@@ -136,11 +139,12 @@ class Topic:
                 elif left and time.monotonic() - heard > TIMEOUT_SECONDS:
                     raise errors.KafkaTimeoutError
 
-    def commit(self, offsets: Mapping[int, int]) -> None:
-        """Move the group on to these offsets. While it has workers, they do that themselves."""
+    def commit(self, offsets: Mapping[int, int]) -> bool:
+        """Move the group to these offsets. False if it has workers: then only they can."""
         wanted = {self._named(p): OffsetAndMetadata(at, "", -1) for p, at in offsets.items()}
         with self._admin() as admin:
-            admin.alter_group_offsets(self.options.group, wanted)
+            results = _settled(lambda: admin.alter_group_offsets(self.options.group, wanted))
+        return all(result is errors.NoError for result in results.values())
 
     def _partitions(self) -> list[TopicPartition]:
         with self._admin() as admin:
@@ -179,3 +183,17 @@ class Topic:
             ) as consumer,
         ):
             yield consumer
+
+
+def _settled(ask: Callable[[], T]) -> T:
+    """A broker that has just started needs a moment before it can answer for a group."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(
+            errors.CoordinatorNotAvailableError,
+            errors.CoordinatorLoadInProgressError,
+            errors.NotCoordinatorError,
+        ):
+            return ask()
+        time.sleep(0.1)
+    return ask()

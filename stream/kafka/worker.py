@@ -184,7 +184,7 @@ class Worker:
                 event.ack()
 
         messages = [
-            Message(raw.partition, raw.offset, raw.key, raw.value or b"")
+            Message(raw.partition, raw.offset, raw.key, raw.value or b"", raw.timestamp)
             for raw in (event.message for event in events)
         ]
         return Batch(messages, partial(self._loop.call_soon_threadsafe, acknowledge))

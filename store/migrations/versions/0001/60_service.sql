@@ -30,6 +30,8 @@ CREATE TABLE set_aside (
     erase_at timestamptz NOT NULL  -- when the payload leaves the window
 );
 CREATE INDEX set_aside_by_account ON set_aside (account_id);
+-- ANALYZE would keep samples of the payloads after their rows are erased.
+ALTER TABLE set_aside ALTER payload SET STATISTICS 0;
 
 -- The offsets that a worker is processing. A row that stays was left by a worker that died.
 CREATE TABLE attempts (
