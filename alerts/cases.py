@@ -1,11 +1,11 @@
 """All that staff read before they make a call. Each look is audited."""
 
+import heapq
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from alerts import queue
 from alerts.policy import Episode, Severity
@@ -87,6 +87,8 @@ class Evidence:
     left_out: int
     days_gone: tuple[date, ...]
     """Risk days whose posts were deleted, or have left the window."""
+    stand_ins: bool
+    """Every risk day of the episode is gone, so `posts` are those still held that show symptoms."""
 
 
 def case(
@@ -113,30 +115,33 @@ def evidence(
     risk_days = {risky.day for risky in alert.evidence.risk_days}
     near = alert.opened_at if alert.severity is Severity.URGENT else None
     held = casework.posts(connection, alert.account_id, risk_days, near, URGENT_GROUP)
-    rows = [np.frombuffer(post.reading, "<i2", len(tallies.TALLIES)) for post in held]
-    weights = [
-        post.urgent + float(tallies.symptom_strength(row))
-        for post, row in zip(held, rows, strict=True)
-    ]
-    kept = sorted(sorted(range(len(held)), key=lambda n: -weights[n])[:MAX_POSTS])
+    gone = tuple(sorted(risk_days - {post.day for post in held}))
+    if stand_ins := not held and near is None:
+        window = [now.date() - timedelta(ago) for ago in range(-1, WINDOW_DAYS)]
+        held = casework.posts(connection, alert.account_id, window, None, URGENT_GROUP)
+    weighed = [_weighed(post) for post in held]
+    if stand_ins:
+        weighed = [(weight, post) for weight, post in weighed if post.symptoms or post.urgent]
+    strongest = heapq.nlargest(MAX_POSTS, weighed, key=lambda pair: pair[0])
+    shown = sorted((post for _, post in strongest), key=lambda post: post.created_at)
     audit.record(
         connection,
         actor=actor,
         action="evidence.viewed",
         now=now,
         alert_id=alert.id,
-        detail={"posts": len(kept)},
+        detail={"posts": len(shown)},
     )
-    return Evidence(
-        tuple(_evidence_post(held[n], rows[n]) for n in kept),
-        len(held) - len(kept),
-        tuple(sorted(risk_days - {post.day for post in held})),
-    )
+    return Evidence(tuple(shown), len(weighed) - len(shown), gone, stand_ins and bool(shown))
 
 
-def _evidence_post(post: casework.HeldPost, row: NDArray[np.int16]) -> EvidencePost:
+def _weighed(post: casework.HeldPost) -> tuple[float, EvidencePost]:
+    row = np.frombuffer(post.reading, "<i2", len(tallies.TALLIES))
     shown = tuple(name for name, value in _symptoms(row).items() if value >= SHOWN_STRENGTH)
-    return EvidencePost(post.day, post.created_at, post.source, post.urgent, shown, post.text)
+    return (
+        post.urgent + float(tallies.symptom_strength(row)),
+        EvidencePost(post.day, post.created_at, post.source, post.urgent, shown, post.text),
+    )
 
 
 def _profile(connection: Connection, account_id: int, now: datetime) -> Profile:

@@ -105,10 +105,10 @@ def _load(connection: Connection, archive: zipfile.ZipFile, manifest: _Manifest)
         raise LowtideError(
             "Something else is using the database. Stop `lowtide run` on every host, then restore."
         )
-    backups.empty(connection, tables)
-    for table, columns in tables.items():
-        with archive.open(f"tables/{table}") as member:
-            backups.copy_in(connection, table, columns, member)
+    with backups.refilling(connection, tables):
+        for table, columns in tables.items():
+            with archive.open(f"tables/{table}") as member:
+                backups.copy_in(connection, table, columns, member)
     return backups.carry_over(connection)
 
 

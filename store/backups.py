@@ -5,10 +5,13 @@ too, and so that a restore and the withdrawals that follow it commit together.
 """
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 import psycopg
 from sqlalchemy import MetaData, text
+from sqlalchemy.exc import IntegrityError
 
 from detectors.records.errors import LowtideError
 from store.database import Connection
@@ -26,8 +29,8 @@ _SET_ASIDE = """
         SELECT ref, platform, handle FROM handles JOIN accounts ON accounts.id = account_id
 """
 _CARRY_OVER = """
-    DELETE FROM later_audit l USING audit a
-    WHERE (l.at, l.actor, l.action) = (a.at, a.actor, a.action);
+    DELETE FROM later_audit
+    WHERE (at, actor, action) IN (SELECT DISTINCT at, actor, action FROM audit);
 
     INSERT INTO audit (at, actor, action, account_id, alert_id, detail)
     SELECT at, actor, action, a.id, CASE WHEN a.id IS NOT NULL THEN alert_id END,
@@ -92,23 +95,36 @@ def other_clients(connection: Connection) -> int:
     return count
 
 
-def empty(connection: Connection, tables: Layout) -> None:
-    """Make way for `copy_in`, and set aside what `carry_over` needs."""
+@contextmanager
+def refilling(connection: Connection, tables: Layout) -> Iterator[None]:
+    """Empty every table for `copy_in`, having set aside what `carry_over` needs."""
     names = ", ".join(tables)
     connection.execute(text(f"LOCK {names}"))
     connection.execute(text(_SET_ASIDE))
     connection.execute(text("ALTER TABLE audit DISABLE TRIGGER audit_whole"))
     connection.execute(text(f"TRUNCATE {names}"))
     connection.execute(text("ALTER TABLE audit ENABLE TRIGGER audit_whole"))
+    # A foreign key checks a whole table far sooner than it does each row as it comes.
+    query = """
+        SELECT conrelid::regclass::text, quote_ident(conname), pg_get_constraintdef(oid)
+        FROM pg_constraint WHERE contype = 'f' AND conrelid::regclass::text = ANY(:tables)
+        ORDER BY oid
+    """
+    keys = connection.execute(text(query), {"tables": list(tables)}).all()
+    for table, name, _ in keys:
+        connection.execute(text(f"ALTER TABLE {table} DROP CONSTRAINT {name}"))
+    try:
+        yield
+        for table, name, definition in keys:
+            connection.execute(text(f"ALTER TABLE {table} ADD CONSTRAINT {name} {definition}"))
+    except (psycopg.DataError, psycopg.IntegrityError, IntegrityError):  # they can quote a row
+        raise LowtideError("A table in the backup is damaged. Nothing was changed.") from None
 
 
 def copy_in(connection: Connection, table: str, columns: list[str], file: IO[bytes]) -> None:
     statement = f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT binary)"
-    try:
-        with connection.connection.cursor() as cursor, cursor.copy(statement) as copy:  # type: ignore[attr-defined]
-            shutil.copyfileobj(file, copy, _CHUNK_BYTES)
-    except (psycopg.DataError, psycopg.IntegrityError):  # its message can quote a row
-        raise LowtideError(f"The backup's table {table} is damaged. Nothing was changed.") from None
+    with connection.connection.cursor() as cursor, cursor.copy(statement) as copy:  # type: ignore[attr-defined]
+        shutil.copyfileobj(file, copy, _CHUNK_BYTES)
     # A sequence never goes back, so no id that was ever given out is given out again.
     serials = """
         SELECT quote_ident(attname), pg_get_serial_sequence(:table, attname) FROM pg_attribute

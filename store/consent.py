@@ -27,7 +27,8 @@ def take_turn(connection: Connection) -> None:
 def account_id(connection: Connection, ref: str, groups: Groups = None) -> int:
     """An account outside `groups` is refused just as one that does not exist."""
     query = f"SELECT id FROM accounts a WHERE ref = :ref AND {VISIBLE}"
-    found: int | None = connection.scalar(text(query), scope(groups) | {"ref": ref})
+    values = scope(groups) | {"ref": ref}
+    found: int | None = None if "\0" in ref else connection.scalar(text(query), values)
     if found is None:
         raise NoSuchAccount(ref)
     return found

@@ -83,7 +83,7 @@ def rewrite(database: Database, tables: Collection[str]) -> list[str]:
             before = connection.execute(size, {"table": table}).one()
             if before[0] <= MAX_REWRITE_BYTES:
                 with suppress(sqlalchemy.exc.OperationalError):
-                    connection.execute(text(f"VACUUM FULL {table}"))
+                    connection.execute(text(f"VACUUM FULL ANALYZE {table}"))
                 # Postgres only warns a role that may not do it.
                 if connection.execute(size, {"table": table}).one()[1] != before[1]:
                     left.remove(table)

@@ -29,7 +29,7 @@ STANDING = """CASE
     WHEN a.pauses @> :now THEN 'paused'
     WHEN a.consent_from > :now THEN 'not_started'
     WHEN t.state IS NULL THEN CASE
-        WHEN a.id IN (SELECT account_id FROM handles WHERE confirmed_at IS NOT NULL)
+        WHEN EXISTS (SELECT FROM handles h WHERE h.account_id = a.id AND confirmed_at IS NOT NULL)
         THEN 'warming_up' ELSE 'unlinked' END
     WHEN t.state = 'quiet' THEN 'quiet'
     WHEN t.closed_through + 1 < (SELECT (:now - interval '36 hours')::date) THEN 'stale'

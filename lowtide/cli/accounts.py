@@ -99,8 +99,8 @@ def show_(account: Account, by: ByOption = None, as_json: JsonOption = False) ->
     line("Account", person.account)
     line("Group", person.group or "none")
     line("Time zone", zone or "unknown, so days are in UTC")
-    until = local_time(person.consent_until, zone) or "withdrawn"
-    line("Consent", f"{person.consent_ref}: {local_time(person.consent_from, zone)} until {until}")
+    end = f"until {local_time(person.consent_until, zone)}" if person.consent_until else "no end"
+    line("Consent", f"{person.consent_ref}, from {local_time(person.consent_from, zone)}, {end}")
     sources = person.consent_sources
     line("Sources", "all" if sources is None else ", ".join(sources) or "none")
     line("Ledger", *(f"{local_time(e.at)}  {e.action} by {e.actor}" for e in ledger))

@@ -40,6 +40,9 @@ def calibrate(
         int | None, typer.Option(min=1, max=365, help="Well days that end an episode.")
     ] = None,
     weeks: Annotated[int, typer.Option(min=2, max=104, help="How much history to use.")] = 12,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="For the model in shadow, before you activate it.")
+    ] = False,
     apply: Annotated[bool, typer.Option("--apply", help="Start using the proposal.")] = False,
     by: ByOption = None,
     as_json: JsonOption = False,
@@ -56,7 +59,11 @@ def calibrate(
     if apply and capacity is None and not given:
         raise LowtideError("Say what to apply: --capacity, or thresholds by hand.")
     with transaction() as (connection, now):
-        if (model_id := history.latest_model(connection)) is None:
+        service = models.in_service(connection)
+        if shadow and service.shadow is None:
+            raise LowtideError("No model runs in shadow. See `lowtide models --help`.")
+        model_id = service.shadow if shadow else service.active or history.scoring_model(connection)
+        if model_id is None:
             raise LowtideError("No day has been scored yet. Feed some history: `lowtide ingest`.")
         current = models.thresholds(connection, model_id)
         proposed = _by_hand(current, given)
@@ -121,3 +128,5 @@ def _show(sample: "Sample", forecasts: "dict[str, Forecast]") -> None:
         say(f"The history holds few such alerts ({shown.seen}), so this is a rough guide.")
     if shown.thresholds.open > forecasts["current"].thresholds.open:
         say("A higher threshold misses more people who need support, and finds others later.")
+    elif shown.thresholds.open < forecasts["current"].thresholds.open:
+        say("A lower threshold finds people sooner, and more of its alerts are false.")

@@ -75,8 +75,9 @@ def show_profile(profile: Profile, alert: Alert | None) -> None:
         line("Thresholds", f"open {levels.open:g}, high {levels.high:g}, close {levels.close:g}")
         risks = [point.risk for point in profile.risks[-56:]]
         line("Last 8 weeks", bars(risks), f"to today; {_UNKNOWN} is a day with no score")
-    if any(day.posts for day in profile.days):
+    if person.risk is not None:
         line("Themes now", ", ".join(map(wording.theme_words, _themes(profile.days))) or "none")
+    if any(day.posts for day in profile.days):
         _show_days(
             profile.days, {each.day for each in alert.evidence.risk_days} if alert else set()
         )
@@ -97,6 +98,12 @@ def show_profile(profile: Profile, alert: Alert | None) -> None:
 
 
 def show_evidence(evidence: Evidence, timezone: str | None) -> None:
+    if evidence.days_gone:
+        show()
+        days = ", ".join(map(str, evidence.days_gone))
+        show(f"No posts are held for {days}: they were deleted, or are over 28 days old.")
+    if evidence.stand_ins:
+        show("In their place, these are the posts of the last 28 days that show symptoms.")
     for post in evidence.posts:
         tags = ["URGENT"] * post.urgent + [wording.SYMPTOM_WORDS[name] for name in post.symptoms]
         show()
@@ -105,10 +112,6 @@ def show_evidence(evidence: Evidence, timezone: str | None) -> None:
     if evidence.left_out:
         show()
         show(f"{evidence.left_out:,} more, with weaker symptoms, are not shown.")
-    if evidence.days_gone:
-        show()
-        days = ", ".join(map(str, evidence.days_gone))
-        show(f"No posts are held for {days}: they were deleted, or are over 28 days old.")
 
 
 def _quote(text: str) -> None:
@@ -151,4 +154,4 @@ def _show_hours(profile: Profile) -> None:
         show()
         line("Posting hours", "".join(f"{hour:02}-{hour + 3:02} " for hour in range(0, 24, 3)))
         for label, shares in rows.items():
-            line(label, "".join(f"{share:5.0%} " for share in shares or ()) or "not known yet")
+            line(label, "".join(f"{share:5.0%} " for share in shares or ()) or "not known")

@@ -1,10 +1,9 @@
-import shutil
 import zipfile
 
 import pytest
 
 from store import backups
-from tests.support.cases import raise_alert, score
+from tests.support.cases import link, raise_alert, score
 from tests.support.command import Command
 from tests.support.people import enrol, query
 
@@ -14,7 +13,7 @@ def backup(staff, database, tmp_path):
     enrol(database, "s1", "s2", "s3")
     score(database, "s1", [0.2, 0.7, 0.8], staff.now)
     staff("alerts", "note", raise_alert(database, "s1", staff.now), "tab\t, 'quote' and \\.")
-    staff("accounts", "link", "s3", "x", "a_stranger")
+    link(database, "s3", "a_stranger", staff.now)
     staff("backup", tmp_path / "old.zip")
     return tmp_path / "old.zip"
 
@@ -63,7 +62,6 @@ def test_a_backup_moves_to_another_machine_with_its_withdrawals(staff, backup, t
     said = embedded("restore", tmp_path / "new.zip", "--yes").stderr
     assert "No withdrawal is on record here" in said
     assert "withdrawn since: 1" in embedded("restore", backup, "--yes").stderr
-    shutil.rmtree(tmp_path / "elsewhere")
 
 
 def test_a_bad_file_or_a_running_monitor_changes_nothing(staff, database, backup, tmp_path):

@@ -9,7 +9,7 @@ from detectors.records.scores import State, Thresholds
 from store import models
 from store.history import Course
 from tests.support.cases import MODEL, THRESHOLDS, raise_alert, score
-from tests.support.people import enrol
+from tests.support.people import enrol, query
 
 
 @pytest.fixture
@@ -42,6 +42,18 @@ def test_capacity_gives_the_lowest_threshold_that_fits(staff, database, cohort, 
     assert in_force(database) == Thresholds(**proposed["thresholds"])
     (entry,) = staff.json("audit", "--action", "thresholds")
     assert (entry["actor"], entry["detail"]["to"]["open"]) == ("amina", opens)
+
+
+def test_a_model_in_shadow_is_calibrated_on_its_own_scores(staff, database, cohort):
+    assert "No model runs in shadow" in staff.fails("calibrate", "--shadow")
+    with database.transaction() as connection:
+        models.register(connection, "other", "other", [], THRESHOLDS)
+        models.set_shadow(connection, "other")
+    halved = "SELECT account_id, day, risk / 2, state, 'other', detectors FROM scores"
+    query(database, f"INSERT INTO shadow_scores {halved}")
+    result = staff.json("calibrate", "--shadow", "--open", 0.4, "--apply")
+    assert [each["seen"] for each in result["forecasts"].values()] == [0, 1]
+    assert (result["model"], in_force(database)) == ("other", THRESHOLDS)
 
 
 def test_what_cannot_be_done_is_refused(staff, database, cohort):

@@ -11,7 +11,8 @@ from lowtide.cli.alerts import OutcomeName
 from lowtide.dispatching import dispatcher
 from store.coverage import Outcome
 from stream.pipeline import Pipeline
-from tests.support.people import STATEMENT, enrol, timeline
+from tests.support.cases import link
+from tests.support.people import STATEMENT, SYMPTOMS, enrol, timeline
 from tests.support.receiver import Receiver
 
 HOSTILE = (
@@ -63,6 +64,13 @@ def test_a_case_shows_why_and_the_posts_behind_it(staff, database, model):
     deletions = [Delete("s1", post.id) for post in posts if str(post.created_at.date()) == day]
     pipeline.process(deletions, staff.now)
     assert f"No posts are held for {day}" in staff("alerts", "show", alert, "--posts").stdout
+    assert not staff.json("alerts", "show", alert, "--posts")["stand_ins"]
+    deletions = [
+        Delete("s1", post.id) for post in posts if str(post.created_at.date()) in risk_days
+    ]
+    pipeline.process(deletions, staff.now)
+    instead = staff.json("alerts", "show", alert, "--posts")
+    assert instead["stand_ins"] and {post["text"] for post in instead["posts"]} <= set(SYMPTOMS)
 
 
 def test_someone_who_stops_posting_is_never_reported_as_resolved(staff, database, model):
@@ -123,7 +131,7 @@ def test_markup_and_escapes_stay_text_in_every_output(staff, database, model, tm
     posts = [Post(HOSTILE, id_, staff.now, text) for id_, text in texts.items()]
     Pipeline(database, model).process(posts, staff.now)
     alert = staff.json("alerts", "list")[0]["alert"]["id"]
-    staff("accounts", "link", HOSTILE, "x", "kit")
+    link(database, HOSTILE, "kit", staff.now)
     staff("alerts", "note", alert, HOSTILE, *by)
     showing = [
         ("alerts", "list"),

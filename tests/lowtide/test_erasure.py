@@ -11,25 +11,39 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from detectors.records.events import Delete, Post, Reply
+from detectors.records.events import Post
 from lowtide import withdrawal
 from lowtide.dispatching import dispatcher
 from lowtide.research.cache import FOLDER, Cache
 from store import backups, holdings
 from stream.pipeline import Pipeline
-from tests.support.people import STATEMENT, enrol, query, timeline
+from tests.support.cases import link
+from tests.support.people import enrol, query
 from tests.support.receiver import Receiver
-
-MARKER, REF, HANDLE, FORM = "zanzibar4711", "ref-quokka", "wombat_77", "form-numbat"
-TRACES = (MARKER, REF, HANDLE, FORM)
+from tests.support.traces import (
+    FORM,
+    HANDLE,
+    MARKER,
+    REF,
+    TRACES,
+    events_of,
+    files_naming,
+    tables_naming,
+)
 
 IMPERSONAL = {
+    "activations",
     "alembic_version",
     "attempts",
     "endpoints",
     "heartbeats",
+    "model_files",
+    "model_service",
     "models",
+    "password_tries",
     "routes",
+    "staff",
+    "staff_tokens",
     "totals",
     "trial",
     "withdrawals",
@@ -37,36 +51,11 @@ IMPERSONAL = {
 """Tables that never hold anything about a participant. Every other must lead to `accounts`."""
 
 
-def tables_naming(database, trace):
-    """Postgres's own statistics are searched too, and so is text that is stored as bytes."""
-    with database.transaction() as connection:
-        tables = [*backups.layout(connection), "pg_stats"]
-    test = "strpos(t::text, :trace) > 0 OR strpos(t::text, :bytes) > 0"
-    values = {"trace": trace, "bytes": trace.encode().hex()}
-    return {t for t in tables if query(database, f"SELECT 1 FROM {t} t WHERE {test}", **values)}
-
-
-def files_naming(folder, trace):
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
-    return [path for path in files if trace.encode() in path.read_bytes()]
-
-
 def data_folder(database):
     ((oid,),) = query(database, "SELECT oid FROM pg_database WHERE datname = current_database()")
     with database.transaction() as connection:
         socket = connection.connection.driver_connection.info.host
     return Path(socket) / "base" / str(oid)
-
-
-def events_of(ref, now):
-    start = now.replace(hour=0, minute=0) - timedelta(20)
-    posts = timeline(ref, range(20), unwell=range(20), start=start)
-    return [
-        *(Post(ref, post.id, post.created_at, f"{post.text} {MARKER}") for post in posts),
-        Reply(ref, "r1", now - timedelta(minutes=9), "someone", ref),
-        Delete(ref, posts[-1].id),
-        Post(ref, "last", now - timedelta(minutes=5), f"{STATEMENT} {MARKER}"),
-    ]
 
 
 def test_every_table_is_erased_with_the_account_or_holds_no_one(database):
@@ -80,7 +69,7 @@ def test_after_withdrawal_nothing_names_the_person(staff, database, model, caplo
     caplog.set_level(logging.DEBUG)
     enrol(database, REF, consent_ref=FORM)
     enrol(database, "stays")
-    staff("accounts", "link", REF, "x", HANDLE)
+    link(database, REF, HANDLE, staff.now)
     staff("accounts", "update", REF, "--group", "north")
     cache = Cache(staff.settings.folder(FOLDER))
     cache.save("reader", REF, np.zeros(1))
@@ -88,6 +77,7 @@ def test_after_withdrawal_nothing_names_the_person(staff, database, model, caplo
     with Receiver() as receiver, dispatcher(staff.settings, database) as sender:
         receiver.register(database)
         pipeline.process([*events, Post("stays", "1", staff.now, "Nice day.")], staff.now)
+        pipeline.tick(staff.now)
         sender.drain()
         urgent, episode = (item["alert"]["id"] for item in staff.json("alerts", "list"))
         assert MARKER in staff("alerts", "show", urgent, "--posts").stdout

@@ -11,6 +11,7 @@ from alerts.payloads import AlertData, Evidence, WeightedDay
 from alerts.policy import Severity
 from detectors.records.errors import LowtideError
 from detectors.records.scores import Change, Theme, Thresholds
+from lowtide import linking
 from lowtide.cli import app
 from lowtide.settings import load_settings
 from store import alerts, consent, models, scores, timelines
@@ -26,6 +27,7 @@ def score(database, ref, risks, now, *, state="scored"):
     with database.transaction() as connection:
         id_ = consent.account_id(connection, ref)
         models.register(connection, MODEL, MODEL, [], THRESHOLDS)
+        models.start_scoring(connection, MODEL)
         rows = [
             scores.DayScore(
                 id_,
@@ -69,6 +71,12 @@ def raise_alert(database, ref, now, *, severity="elevated", risk=0.7, id_=None):
             now=now,
         )
     return id_
+
+
+def link(database, ref, handle, now):
+    """A handle on X, without asking the platform."""
+    with database.transaction() as connection:
+        linking.link(connection, ref, "x", handle, stable_id="1", actor="amina", now=now)
 
 
 class Staff:
