@@ -11,6 +11,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from store import embedded
 from store.database import Database
 from tests.support.command import Command
+from tests.support.kafka import broker as broker
 
 settings.register_profile(
     "seeded",
@@ -38,6 +39,7 @@ def _private_settings(tmp_path_factory):
             if name.startswith("LOWTIDE_") and not name.startswith("LOWTIDE_TEST_"):
                 patch.delenv(name)
         patch.setenv("LOWTIDE_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("LOWTIDE_CONSOLE_PORT", "0")
         yield
 
 
