@@ -44,6 +44,8 @@ from detectors.words.lexicons import Lexicons
 
 NAME = "lowtide-default"
 HOLD_DAYS = 3
+PREVALENCE = 0.1
+"""Risk is calibrated as if this share of windows were cases."""
 MISSES, FALSE_ALERTS = 0.15, 0.10
 """The shares of twins that may be missed, and that may alert on decoys."""
 
@@ -61,7 +63,7 @@ class Unsure:
 
     def read(self, texts: Sequence[str]) -> Readings:
         sure = self._reader.read(texts)
-        noise = self._random.normal(-0.5, 1.0, (len(texts), 1))
+        noise = self._random.normal(-1.5, 1.0, (len(texts), 1))
         own = expit(0.8 * logit(sure.own_symptoms) + noise)
         return replace(sure, own_symptoms=own.astype(np.float32))
 
@@ -83,14 +85,17 @@ def gather(data: Path, reader: Reads, random: Generator) -> tuple[Material, Mate
         for label in (0, 1, None)
     )
     sentences = written() + corpus.labelled(data)
-    train, val = (
-        [read_additions([s for s in sentences if s.split == split], by) for by in (sure, unsure)]
-        for split in ("train", "val")
-    )
+
+    def additions(split: str) -> list[dict[str, Timeline]]:
+        chosen = [one for one in sentences if one.split == split]
+        own = [one for one in chosen if one.kind == "own"]
+        pools = read_additions(chosen, sure)
+        return [pools, pools | {"symptoms": read_additions(own, unsure)["symptoms"]}]
+
     # Tuning leans on controls: theirs are the only backgrounds with every stray reading left in.
     return (
-        Material(controls[::3] * 3 + cases[1::3] + cases[2::3] + others, train),
-        Material((controls[1::3] + controls[2::3]) * 2 + cases[::3], val),
+        Material(controls[::3] * 3 + cases[1::3] + cases[2::3] + others, additions("train")),
+        Material((controls[1::3] + controls[2::3]) * 2 + cases[::3], additions("val")),
     )
 
 
@@ -119,6 +124,7 @@ def fit(
     fusion = Fusion(FusionSettings(evidence=("mood2content", "phq9"), support=("change",)))
     features = fusion.features(judge(detectors, batch))
     fit_rising(fusion.regression, features, _smooth(labels), least=0.1)
+    fusion.regression.bias.data += logit(PREVALENCE) - logit(labels.mean())
 
     design = Design(
         name=NAME,
@@ -149,7 +155,7 @@ def _thresholds(design: Design, material: Material, count: int, random: Generato
         courses = twins.follow({n: made[n] for n in ("symptoms", "decoys")}, score, HOLD_DAYS)
         levels.append([course.level for course in courses.values()])
     cases, controls = np.array(levels).T
-    grid = np.arange(90, 29, -1) / 100
+    grid = np.arange(90, 9, -1) / 100
     missed = (cases < grid[:, None]).mean(1) / MISSES
     false = (controls >= grid[:, None]).mean(1) / FALSE_ALERTS
     level = float(grid[np.maximum(missed, false).argmin()])
