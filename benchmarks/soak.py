@@ -21,7 +21,7 @@ from detectors.records.events import Post
 from store import feeds
 from tests.support import kafka
 from tests.support.people import enrol
-from tests.support.service import eventually, now
+from tests.support.service import count, eventually, now
 
 _ACCOUNTS = 50
 _A_DAY = 3
@@ -46,7 +46,7 @@ def main() -> None:
     memory: dict[str, list[float]] = {}
     with kafka.running() as broker, live(broker) as service, closing(broker.producer()) as other:
         enrol(service.database, *(f"u{n}" for n in range(_ACCOUNTS)), now=now())
-        run = service.parts.start("run", "--metrics-port", "0")
+        run = service.parts.start("run")
         start = 0.0
         for second in range(seconds):
             sent = (second + 1) * options.rate
@@ -65,11 +65,10 @@ def main() -> None:
             time.sleep(max(0, start + second + 1 - time.monotonic()))
         eventually(lambda: service.taken() >= total, 600)
         died = service.parts.events("part_died") + service.parts.events("restarting")
-        print(
-            f"{total:,} posts in {options.minutes:g} min; {len(service.receiver.requests):,} webhooks"
-        )
+        closed, hooks = count(service.database, "scores"), len(service.receiver.requests)
 
-    print(f"{len(died)} restarts. Median resident MB in each quarter of the run:")
+    print(f"{total:,} posts, {closed:,} days closed, {hooks:,} webhooks, {len(died)} restarts")
+    print("Median resident MB in each quarter of the run:")
     grew = False
     for name, samples in memory.items():
         size = len(samples) / 4

@@ -64,7 +64,7 @@ def commands(settings: "Settings") -> list[tuple[str, ...]]:
     parts: list[tuple[str, ...]] = [("scheduler",), ("dispatcher",)]
     if settings.kafka:
         parts += [("worker",)] * settings.workers
-    for command in (("sources", "run"), ("console",)):
+    for command in (("sources", "run"), ("console", "--wait")):
         if importlib.util.find_spec(f"lowtide.cli.{command[0]}"):
             parts.append(command)
     return parts

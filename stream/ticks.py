@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
@@ -41,8 +41,13 @@ def carry_out(intake: Intake, planned: Plan, beat: Callable[[], None]) -> Counte
     """Close the planned days, but not for an account whose events are still moving it on."""
     if not planned.due:
         return Counter()
-    unchanged = set(plan(intake.database, planned.made_at).due)
-    due = [each for each in planned.due if each in unchanged]
+    # A hold may have begun since. A mark that has moved on counts only from the next plan.
+    still = {each.account_id: each for each in plan(intake.database, planned.made_at).due}
+    due = [
+        replace(each, horizon=min(each.horizon, current.horizon), timezone=current.timezone)
+        for each in planned.due
+        if (current := still.get(each.account_id)) and current.closed_through == each.closed_through
+    ]
     if not due:
         return Counter()
     outcome = intake.pipeline().tick(intake.clock(), due=due, on_progress=beat)

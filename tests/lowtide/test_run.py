@@ -138,7 +138,7 @@ def test_run_monitors_restarts_a_part_and_leaves_nothing_behind(
     lowtide, database, history, tmp_path
 ):
     enrol(database, "a", "b", now=now())
-    lowtide.environment |= {"LOWTIDE_TICK_SECONDS": "0.5", "LOWTIDE_METRICS_PORT": "0"}
+    lowtide.environment |= {"LOWTIDE_TICK_SECONDS": "0.5"}
     with Receiver() as receiver, Parts(lowtide, tmp_path / "log") as parts:
         receiver.register(database, operator=False)
         run = parts.start("run")

@@ -86,6 +86,7 @@ class Parts(ExitStack):
     def __init__(self, command, log):
         super().__init__()
         self._command = command
+        command.environment |= {"LOWTIDE_METRICS_PORT": "0", "LOWTIDE_CONSOLE_PORT": "0"}
         self.log = log
 
     def start(self, *arguments):

@@ -2,7 +2,6 @@ import pytest
 
 from stream.kafka.topic import Topic
 from tests.support import kafka
-from tests.support.kafka import broker as broker
 
 
 @pytest.fixture

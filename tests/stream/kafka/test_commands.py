@@ -46,7 +46,7 @@ def test_history_then_live_posts_alert_over_a_secured_broker(
 
         assert f"read {len(posts)} messages" in lowtide("rewind").stderr
         seen = len(receiver.bodies)
-        run = parts.start("run", "--metrics-port", "0")
+        run = parts.start("run")
         with closing(own_broker.producer()) as producer:
             post = Post("b", "1", now(), STATEMENT, lang="en")
             producer.send(options.topic, encode(post), b"b").get()

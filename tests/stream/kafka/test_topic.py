@@ -1,11 +1,14 @@
 """Publishing, consuming and ticking on a real broker, in this process."""
 
+import asyncio
 import dataclasses
 import json
+import threading
 from contextlib import closing
 from datetime import timedelta
 
 import pytest
+from faust.transport.consumer import Consumer as FaustConsumer
 from kafka import KafkaAdminClient, TopicPartition
 
 from detectors.records.events import Delete, Post
@@ -17,6 +20,7 @@ from stream.kafka.lag import LagWatch
 from stream.kafka.options import BrokerUnavailable
 from stream.kafka.publishing import KafkaSink
 from stream.kafka.topic import Topic
+from stream.kafka.worker import Worker
 from stream.patience import Patience
 from tests.support.kafka import free_ports
 from tests.support.people import EVERYDAY, at, enrol, query, timeline
@@ -234,3 +238,26 @@ def test_a_transaction_marker_is_not_lag(broker, topic):
     assert [len(watch.look()[0].waiting) for _ in range(2)] == [2, 2] and watch.stuck(0) == {0}
     topic.commit({0: 1})
     assert [len(watch.look()[0].waiting) for _ in range(2)] == [1, 0]
+
+
+@pytest.mark.parametrize("trouble", ["partitions_stuck", "faust_crashed"])
+def test_a_worker_notices_when_faust_stops_fetching(
+    topic, sink, consumer, tmp_path, monkeypatch, trouble
+):
+    async def fetch(*_, **__):
+        if trouble == "faust_crashed":
+            raise RuntimeError
+        await asyncio.sleep(0.1)
+        return None, None
+
+    monkeypatch.setattr(FaustConsumer, "_wait_next_records", fetch)
+    sink.send(timeline("a", [0]))
+    worker = Worker(
+        topic.options,
+        consumer,
+        folder=tmp_path,
+        stall_seconds=2 if trouble == "partitions_stuck" else 300,
+        stop=threading.Event(),
+        beat=lambda _: None,
+    )
+    assert (worker.run(), lag(topic)) == (trouble, 3)
