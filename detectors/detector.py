@@ -12,10 +12,13 @@ from torch import Tensor, nn
 from detectors.batch import Batch
 
 KINDS = {
+    "behaviour_svm": "detectors.systems.behaviour:BehaviourSvm",
     "change": "detectors.change:BaselineChange",
     "fusion": "detectors.fusion:Fusion",
     "mood2content": "detectors.mood2content:Mood2Content",
+    "mood_and_content": "detectors.systems.mood_and_content:MoodAndContent",
     "symptom_picture": "detectors.symptoms:SymptomPicture",
+    "symptom_ratios": "detectors.systems.phq9:SymptomRatios",
 }
 """A folder names a kind and never a module, so loading one runs only this package's code."""
 

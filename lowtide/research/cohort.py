@@ -16,7 +16,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.fitting.systems.system import Indexes, Sample, WindowPosts
+from detectors.fitting.systems.folds import Indexes
+from detectors.fitting.systems.system import Sample, WindowPosts
 from detectors.reader import Reader
 from detectors.records.baseline import BASELINE_SIZE
 from detectors.records.days import NETWORK_MEASURES, WINDOW_DAYS, Days, PostRows, Windows
@@ -75,11 +76,14 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.people)
 
+    def cache_for(self, reader: Reader) -> None:
+        """Keep what this reader reads. One that is tuned for a single fold is not worth it."""
+        self._cached.add(reader.id)
+
     def sample(
         self, reader: Reader, ids: Indexes, on_progress: Callable[[int], None] | None = None
     ) -> Sample:
-        """From now on, what this reader reads is cached. One tuned for a single fold's is not."""
-        self._cached.add(reader.id)
+        self.cache_for(reader)
         return Sample(self.windows(ids, reader, on_progress), self.labels[ids], ids, reader, self)
 
     def windows(
@@ -161,7 +165,7 @@ class Cohort:
 
         for (person, written), table in zip(accounts, tables, strict=True):
             rows = PostRows(table["tallies"], table["embedding"], table["urgent"])
-            yield self._cut(History(written, rows, person.end or 0))
+            yield self._cut(History(written, rows, person.end or 0, written.days))
 
     def _cut(self, history: History) -> History:
         if self.plan.without_season:

@@ -76,6 +76,8 @@ class History:
     rows: PostRows
     end: int
     """The day on which the account is scored."""
+    dates: Numbers
+    """The day on which each post was written, even once the history is packed."""
 
     def keeping(self, kept: NDArray[np.bool_]) -> "History":
         """As if the other posts had never been written."""
@@ -86,7 +88,7 @@ class History:
         written = Written(
             list(compress(old.posts, kept)), days, old.seconds[kept], old.graphs, first_day
         )
-        return History(written, _take(self.rows, kept), self.end)
+        return History(written, _take(self.rows, kept), self.end, self.dates[kept])
 
     def packed(self) -> "History":
         """With the silent days taken out, so that a window holds the last 28 posting days."""

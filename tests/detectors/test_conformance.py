@@ -15,6 +15,9 @@ from detectors.model import Model
 from detectors.mood2content import Mood2Content, Mood2ContentSettings
 from detectors.records.scores import Thresholds
 from detectors.symptoms import SymptomPicture
+from detectors.systems.behaviour import BehaviourSettings, BehaviourSvm
+from detectors.systems.mood_and_content import MoodAndContent
+from detectors.systems.phq9 import SymptomRatios
 from tests.detectors.made import WIDTH, random_windows
 
 
@@ -28,12 +31,22 @@ def mood2content(**settings):
     return shaken(Mood2Content(Mood2ContentSettings(WIDTH, **settings)))
 
 
+def behaviour_svm():
+    detector = shaken(BehaviourSvm(BehaviourSettings(components=3, support=5)))
+    for buffer in detector.buffers():
+        buffer += 0.1 * torch.rand_like(buffer)
+    return detector
+
+
 # Each makes the detector under test, last, after any that it reads.
 EXAMPLES = {
     "change": lambda: {"it": BaselineChange(Settings())},
     "symptom_picture": lambda: {"it": shaken(SymptomPicture(Settings()))},
     "mood2content": lambda: {"it": mood2content(symptoms=True)},
     "mood2content, bare": lambda: {"it": mood2content(layers=0, positions=False, attention=False)},
+    "mood_and_content": lambda: {"it": shaken(MoodAndContent(Mood2ContentSettings(WIDTH)))},
+    "behaviour_svm": lambda: {"it": behaviour_svm()},
+    "symptom_ratios": lambda: {"it": shaken(SymptomRatios(Settings()))},
     "fusion": lambda: {
         "words": mood2content(),
         "habits": BaselineChange(Settings()),

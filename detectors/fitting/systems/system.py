@@ -7,16 +7,21 @@ from typing import Protocol
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
+from detectors.batch import Batch, chunks
 from detectors.detector import AnyDetector
+from detectors.fitting.systems.folds import Indexes, stratified
 from detectors.folder import Design
 from detectors.model import score_windows
 from detectors.reader import Reader
 from detectors.records.days import PostRows, Windows
+from detectors.records.errors import LowtideError
 from detectors.records.events import Post
 from detectors.records.scores import Thresholds
 
-Indexes = NDArray[np.intp]
+MIN_STEPS = 5
+
 Table = Sequence[Mapping[str, str | float]]
 
 
@@ -57,11 +62,19 @@ class Sample:
         return len(self.ids)
 
     def take(self, which: Indexes) -> "Sample":
-        old = self.windows
-        windows = replace(
-            old, rows=old.rows[which], length=old.length[which], baseline=old.baseline[which]
-        )
+        windows = pick(self.windows, which)
         return replace(self, windows=windows, labels=self.labels[which], ids=self.ids[which])
+
+    def table(self, of: Callable[[Batch], Tensor], device: torch.device) -> Tensor:
+        """What `of` gives for each window, on the CPU."""
+        with torch.no_grad():
+            return torch.cat([of(Batch(part, device)).cpu() for part in chunks(self.windows)])
+
+    @property
+    def targets(self) -> NDArray[np.float64]:
+        """The labels as Platt (1999) softens them, so that a small sample never gives certainty."""
+        controls, cases = np.bincount(self.labels, minlength=2)
+        return np.where(self.labels, (cases + 1) / (cases + 2), 1 / (controls + 2))
 
     def posts(self, index: int) -> WindowPosts:
         return self.source.window_posts(int(self.ids[index]), self.reader)
@@ -83,6 +96,12 @@ class Options:
     """Of gradient descent. By default it follows the size of the sample."""
     members: tuple[str, ...] = ("behaviour", "phq9", "mood2content")
     """The systems of an ensemble."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**31:
+            raise LowtideError(f"The seed must be from 0 to {2**31 - 1}.")
+        if self.steps is not None and self.steps < MIN_STEPS:
+            raise LowtideError(f"The number of steps must be {MIN_STEPS} or more.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +140,24 @@ class System:
     """Its ablations."""
     costly: Callable[[Options], bool] = lambda _: False
     """Whether a fit takes so long that `train` cross-validates only when asked."""
+
+
+def pick(windows: Windows, which: Indexes) -> Windows:
+    """Some of the windows. Unlike `Windows.take`, it copies no day row into memory."""
+    return Windows(
+        windows.days, windows.rows[which], windows.length[which], windows.baseline[which]
+    )
+
+
+def held_out_scores(
+    system: System, variant: str | None, sample: Sample, options: Options, folds: int
+) -> NDArray[np.float64]:
+    """Each account's score from a fit that never saw it; NaN if there are too few to divide."""
+    scores = np.full(len(sample), np.nan)
+    for train, test in stratified(sample.labels, folds, options.seed):
+        fitted = system.fit(sample.take(train), options, variant)
+        scores[test] = fitted.score(sample.take(test), options.device)
+    return scores
 
 
 def thresholds_for(prevalence: float) -> Thresholds:

@@ -1,0 +1,46 @@
+"""Fitting the light form of Mood2Content, on the reader's frozen embeddings."""
+
+from detectors.fitting.mood2content import fit_mood2content
+from detectors.fitting.systems.system import Fitted, Options, Sample, System
+from detectors.mood2content import Mood2Content, Mood2ContentSettings
+from detectors.systems.mood_and_content import MoodAndContent
+
+_BATCH_SIZE = 32
+_EPOCHS = 14
+_LEAST_STEPS, _MOST_STEPS = 40, 5000
+_ALPHA = 0.5
+
+_ABOUT = {
+    None: "distilled toward the reader's mood features, under a Transformer over the days",
+    "no_user_encoder": "distilled toward the reader's mood features, with no Transformer",
+    "no_distillation": "with no mood features, under a Transformer over the days",
+    "concatenated": "beside the reader's mood features, under a Transformer over the days",
+}
+
+
+def fit(sample: Sample, options: Options, variant: str | None) -> Fitted:
+    steps = options.steps or min(
+        max(_EPOCHS * len(sample) // _BATCH_SIZE, _LEAST_STEPS), _MOST_STEPS
+    )
+    encoded = variant != "no_user_encoder"
+    detector = fit_mood2content(
+        sample.windows,
+        sample.targets,
+        Mood2ContentSettings(
+            sample.reader.width, layers=int(encoded), positions=encoded, symptoms=True
+        ),
+        kind=MoodAndContent if variant == "concatenated" else Mood2Content,
+        alpha=1 if variant in ("no_distillation", "concatenated") else _ALPHA,
+        steps=steps,
+        batch_size=_BATCH_SIZE,
+        seed=options.seed,
+        device=options.device,
+    )
+    about = (
+        "Mood2Content (Wu et al. 2023) in its light form: a projection of each day's embedding and "
+        f"symptom readings, {_ABOUT[variant]}, and attention pooling. Fitted in {steps:,} steps."
+    )
+    return Fitted(detectors={"mood2content": detector}, reader=sample.reader, about=about)
+
+
+SYSTEM = System(fit=fit, variants=tuple(filter(None, _ABOUT)))

@@ -1,0 +1,96 @@
+"""The options of every command that reads a labelled cohort."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from lowtide.research.plan import Protocol
+
+WINDOWS = "Labels and windows"
+FITTING = "Fitting"
+
+AccountsOption = Annotated[
+    Path,
+    typer.Option(
+        "--accounts",
+        metavar="CSV",
+        help="The accounts, with `label` and any of `onset`, `timezone` and `split`.",
+    ),
+]
+GapOption = Annotated[
+    int,
+    typer.Option(
+        "--gap",
+        metavar="DAYS",
+        help="Days to take off the end of every account, case or control.",
+        rich_help_panel=WINDOWS,
+    ),
+]
+ProtocolOption = Annotated[
+    Protocol,
+    typer.Option(
+        "--protocol",
+        help="daily: as the monitor runs. erisk: a post a round. depcov: 28 posting days.",
+        rich_help_panel=WINDOWS,
+    ),
+]
+TotalOption = Annotated[
+    str | None,
+    typer.Option(
+        "--total",
+        metavar="COLUMN",
+        help="Label by this column of PHQ-9 or CES-D totals, with --cutoff.",
+        rich_help_panel=WINDOWS,
+    ),
+]
+CutoffOption = Annotated[
+    float | None,
+    typer.Option(
+        "--cutoff", metavar="N", help="The least total of a case.", rich_help_panel=WINDOWS
+    ),
+]
+WithoutSeasonOption = Annotated[
+    bool,
+    typer.Option(
+        "--without-season",
+        help="Leave out posts that name a month, a season, a holiday or a year.",
+        rich_help_panel=WINDOWS,
+    ),
+]
+SeedOption = Annotated[
+    int,
+    typer.Option("--seed", metavar="N", help="For all that is random.", rich_help_panel=FITTING),
+]
+StepsOption = Annotated[
+    int | None,
+    typer.Option(
+        "--steps",
+        metavar="N",
+        help="Steps of gradient descent. By default they follow the cohort's size.",
+        rich_help_panel=FITTING,
+    ),
+]
+MemberOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--member",
+        metavar="SYSTEM",
+        help="A system of the ensemble, in place of the usual ones. Repeat it for each.",
+        rich_help_panel=FITTING,
+    ),
+]
+ReaderOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--reader",
+        metavar="DIR",
+        help="Fit on the reader of this model folder, in place of the bundled one.",
+        rich_help_panel=FITTING,
+    ),
+]
+
+
+def given(context: typer.Context, *, but: str) -> dict[str, Any]:
+    """A command's arguments, for the function of the Python API that has the same names."""
+    return {name: value for name, value in context.params.items() if name != but and value != ()}
