@@ -5,7 +5,6 @@ ten has an alert, and half of those are open.
 """
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -53,12 +52,14 @@ FILL = f"""
 
 
 def report(name: str, work: Callable[[], object], runs: int) -> None:
-    seconds = []
+    """The best of `runs`. Processor time leaves out the database server's."""
+    seconds, before = [], sum(os.times()[:4])
     for _ in range(runs):
         start = time.perf_counter()
         work()
         seconds.append(time.perf_counter() - start)
-    print(f"{name:<32}{1000 * statistics.median(seconds):>9,.0f} ms", flush=True)
+    busy = (sum(os.times()[:4]) - before) / runs
+    print(f"{name:<32}{1000 * min(seconds):>8,.0f} ms{1000 * busy:>8,.0f} ms of CPU", flush=True)
 
 
 def run(database: Database, folder: Path, accounts: int) -> None:
@@ -87,6 +88,7 @@ def run(database: Database, folder: Path, accounts: int) -> None:
         done = upto
     with database.transaction() as connection:
         models.register(connection, "model", "model", [], THRESHOLDS)
+        models.start_scoring(connection, "model")
         connection.execute(text(FILL))
         connection.execute(text("ANALYZE"))
 

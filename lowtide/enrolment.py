@@ -5,6 +5,7 @@ that is new for that person. An empty cell changes nothing.
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -35,6 +36,7 @@ ENDED = "consent has already ended, so nothing will be read"
 NOT_STARTED = "consent starts in the future, and nothing is read before then"
 NOT_WIDENED = "the row would widen consent, which takes a new consent_ref; that part was left out"
 SUPERSEDED = "the row has a consent_ref that a later one replaced, so it was left out"
+ODD_REF = "the reference has an invisible or combining character, which events must repeat exactly"
 RETURNED = "enrolled again after withdrawing; posts from before the withdrawal are never read"
 
 
@@ -53,6 +55,25 @@ class Step:
         )
 
 
+class _Groups:
+    """Routes and staff match a group exactly, so a second spelling would hide people from both."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._spellings = {self._key(name): name for name in consent.group_names(connection)}
+
+    def check(self, step: Step) -> Step:
+        name = step.new.group_name
+        if name and (usual := self._spellings.setdefault(self._key(name), name)) != name:
+            raise Unreadable(
+                "bad_field", f"the group {name} is elsewhere {usual}; use one spelling"
+            )
+        return step
+
+    @staticmethod
+    def _key(name: str) -> str:
+        return " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+
+
 def plan(
     connection: Connection, register: Register, rows: Sequence[AccountRow], now: datetime
 ) -> list[Step]:
@@ -67,7 +88,7 @@ def plan(
         if row.account in known and row.consent_ref != known[row.account].consent_ref
     ]
     used = consent.evidence_used(connection, other_evidence)
-    steps, faults = [], []
+    groups, steps, faults = _Groups(connection), [], []
     for row in rows:
         old, own = known.get(row.account), withdrawn.get(row.account, [])
         try:
@@ -78,7 +99,7 @@ def plan(
                 step = Step(old, old, (SUPERSEDED,))
             else:
                 step = _amend(old, row, may_widen=row.consent_ref not in (None, old.consent_ref))
-            steps.append(step)
+            steps.append(groups.check(step))
         except Unreadable as error:
             faults.append(f"  line {row.line}: {error}")
     if faults:
@@ -107,13 +128,14 @@ def plan_one(
         old = consent.terms_of(connection, row.account)
         cleared = replace(old, **dict.fromkeys(clear))  # type: ignore[arg-type]
         step = _amend(cleared, _after_withdrawal(row, old, own, register), may_widen=True)
-        return replace(step, old=old)
+        return _Groups(connection).check(replace(step, old=old))
     if consent.terms(connection, [row.account]):
         raise LowtideError(
             f"{row.account} is already enrolled. Change it with `lowtide accounts update`."
         )
     row = replace(row, consent_from=row.consent_from or now)
-    return _enrol(_after_withdrawal(row, None, own, register), now, returned=bool(own))
+    step = _enrol(_after_withdrawal(row, None, own, register), now, returned=bool(own))
+    return _Groups(connection).check(step)
 
 
 def apply(connection: Connection, steps: Sequence[Step], *, actor: str, now: datetime) -> None:
@@ -173,6 +195,7 @@ def _enrol(row: AccountRow, now: datetime, *, returned: bool) -> Step:
         NOT_STARTED: new.consent_from > now,
         NO_HISTORY: now - _SHORT_HISTORY < new.consent_from <= now and not returned,
         NO_ZONE: new.timezone is None,
+        ODD_REF: not (new.ref.isprintable() and unicodedata.is_normalized("NFC", new.ref)),
     }
     return Step(None, new, (*(note for note, holds in notes.items() if holds), *_odd_sources(new)))
 

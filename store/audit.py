@@ -8,6 +8,7 @@ import msgspec
 from sqlalchemy import text
 
 from store.database import Connection, fetch_binary
+from store.standing import VISIBLE, Groups, scope
 
 SYSTEM = "lowtide"
 """The actor of what no person did."""
@@ -68,9 +69,14 @@ def entries(
     actor: str | None = None,
     action: str | None = None,
     since: datetime | None = None,
+    groups: Groups = None,
     limit: int | None = None,
+    offset: int = 0,
 ) -> list[Entry]:
-    """The latest entries, oldest first. An `action` of `alert` matches `alert.closed` too."""
+    """The latest entries, oldest first. An `action` of `alert` matches `alert.closed` too.
+
+    With `groups`, only entries about the people in them.
+    """
     values = {"account": account, "actor": actor, "action": action, "since": since}
     tests = {
         "account": "ref = :account",
@@ -81,10 +87,12 @@ def entries(
     wanted = " AND ".join(test for name, test in tests.items() if values[name] is not None)
     query = f"""
         SELECT at, actor, action, ref, alert_id, detail
-        FROM audit LEFT JOIN accounts ON accounts.id = account_id
-        WHERE {wanted or "true"} ORDER BY at DESC, audit.id DESC LIMIT :limit
+        FROM audit LEFT JOIN accounts a ON a.id = account_id
+        WHERE {VISIBLE} AND {wanted or "true"}
+        ORDER BY at DESC, audit.id DESC LIMIT :limit OFFSET :offset
     """
-    rows = connection.execute(text(query), values | {"limit": limit}).all()
+    paging = scope(groups) | {"limit": limit, "offset": offset}
+    rows = connection.execute(text(query), values | paging).all()
     return [Entry(*row) for row in reversed(rows)]
 
 

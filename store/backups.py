@@ -25,6 +25,7 @@ _SET_ASIDE = """
     CREATE TEMP TABLE later_audit ON COMMIT DROP AS
         SELECT ref, audit.* FROM audit LEFT JOIN accounts ON accounts.id = account_id;
     CREATE TEMP TABLE later_accounts ON COMMIT DROP AS SELECT * FROM accounts;
+    CREATE TEMP TABLE later_staff ON COMMIT DROP AS SELECT * FROM staff;
     CREATE TEMP TABLE later_handles ON COMMIT DROP AS
         SELECT ref, platform, handle FROM handles JOIN accounts ON accounts.id = account_id
 """
@@ -44,6 +45,10 @@ _CARRY_OVER = """
     FROM later_accounts l
     WHERE l.ref = a.ref
       AND l.ref IN (SELECT ref FROM later_audit WHERE starts_with(action, 'consent.'));
+
+    DELETE FROM staff_tokens;
+    DELETE FROM staff WHERE name IN (SELECT name FROM later_staff);
+    INSERT INTO staff SELECT * FROM later_staff;
 
     DELETE FROM handles h USING accounts a
     WHERE a.id = h.account_id
@@ -138,7 +143,7 @@ def copy_in(connection: Connection, table: str, columns: list[str], file: IO[byt
 
 
 def carry_over(connection: Connection) -> list[str]:
-    """Keep what must not be undone: the audit log, and changes to consent since the backup.
+    """Keep what must not be undone: the audit log, and changes to consent and to staff's access.
 
     Returns the accounts that were enrolled before the restore and are not in the backup.
     """

@@ -50,6 +50,11 @@ def terms_of(connection: Connection, ref: str) -> Enrolment:
     raise NoSuchAccount(ref)
 
 
+def group_names(connection: Connection) -> list[str]:
+    query = "SELECT DISTINCT group_name FROM accounts WHERE group_name IS NOT NULL"
+    return list(connection.scalars(text(query)))
+
+
 def evidence_used(connection: Connection, refs: Collection[str]) -> set[tuple[str, str]]:
     """Each (account, consent_ref) that the ledger has ever held for these accounts."""
     query = """

@@ -69,7 +69,14 @@ def roster(
         order = "consent_until, ref"
     values = scope(groups) | {"now": now, "soon": now + timedelta(days=ending_days or 0)}
     values |= {"standing": str(standing), "limit": limit, "offset": offset}
-    which = f"WHERE {' AND '.join(tests)} ORDER BY {order} LIMIT :limit OFFSET :offset"
+    # One pass finds those who match. Walking the index of references would probe for each in turn.
+    which = f"""
+        WHERE a.id IN (
+            WITH matching AS {"" if standing else "NOT"} MATERIALIZED (
+                SELECT a.id, ref, consent_until FROM {_FROM} WHERE {" AND ".join(tests)}
+            ) SELECT id FROM matching ORDER BY {order} LIMIT :limit OFFSET :offset
+        ) ORDER BY {order}
+    """
     return _people(connection, which, values)
 
 
@@ -95,4 +102,4 @@ def risks(
 
 def _people(connection: Connection, which: str, values: dict[str, object]) -> list[Person]:
     rows = connection.execute(text(_SELECT + which), values)
-    return [Person(*row[:4], Standing(row[4]), *row[5:]) for row in rows]  # type: ignore[call-arg,arg-type]
+    return [Person(*row[:4], Standing(row[4]), *row[5:]) for row in rows]  # type: ignore[call-arg]

@@ -9,6 +9,7 @@ from store import audit, coverage, people
 from store.casework import Selection
 from store.consent import NoSuchAccount
 from store.coverage import Outcome
+from store.standing import Standing
 from tests.support.cases import raise_alert, score
 from tests.support.people import at, enrol, query
 
@@ -67,9 +68,13 @@ def test_only_someone_scored_just_now_has_a_risk(database):
     with database.transaction() as connection:
         everyone = people.roster(connection, NOW)
         covered = coverage.coverage(connection, NOW)
+        (quiet,) = people.roster(connection, NOW, standing=Standing.QUIET)
+        (ending,) = people.roster(connection, NOW, ending_days=14)
+        assert people.roster(connection, NOW, limit=2, offset=1) == everyone[1:3]
         stale = cases.profile(connection, "stale", actor="a", now=NOW)
     assert all(person.standing == person.account for person in everyone)
     assert {p.account: p.risk for p in everyone if p.risk is not None} == {"scored": 0.125}
+    assert (quiet.account, ending.account) == ("quiet", "not_started")
     assert set(covered.standings.values()) == {1}
     assert (covered.accounts, covered.consent_ending) == (9, 1)
     assert [point.risk for point in stale.risks[-4:]] == [None] * 4
@@ -93,6 +98,9 @@ def test_another_groups_people_cannot_be_seen_or_touched(database, alert, groups
         with pytest.raises(NoSuchAccount):
             cases.profile(connection, "s1", actor="a", now=NOW, groups=groups)
         assert people.roster(connection, NOW, groups=groups) == []
+        cases.case(connection, alert, actor="a", now=NOW, groups=["north"])
+        assert len(audit.entries(connection, groups=["north"])) == 1
+        assert audit.entries(connection, groups=groups) == []
         covered = coverage.coverage(connection, NOW, groups=groups)
         assert covered.accounts == covered.unacknowledged == 0
         assert coverage.workload(connection, NOW, groups=groups).handling[-1].alerts == 0

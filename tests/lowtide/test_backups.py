@@ -48,10 +48,20 @@ def test_a_restore_undoes_no_withdrawal_consent_change_or_audit_entry(staff, dat
     assert "withdrawn since: 1" in restore(staff, database, backup)
     standings = {each["account"]: each["standing"] for each in staff.json("accounts", "list")}
     assert standings == {"s2": "paused", "s3": "unlinked"}
-    assert not query(database, "SELECT FROM handles UNION ALL SELECT FROM notes")
+    assert not query(database, "SELECT 1 FROM handles UNION ALL SELECT 1 FROM notes")
     *kept, again, restored = staff.json("audit")
     assert kept == log
     assert (again["action"], restored["action"]) == ("consent.withdrawn_again", "backup.restored")
+
+
+def test_a_restore_gives_no_one_back_their_access(staff, database, tmp_path):
+    query(database, "INSERT INTO staff VALUES ('ben', '{}', NULL, 'old', false)")
+    query(database, "INSERT INTO staff_tokens VALUES ('x', 'session', 'ben', now(), 'infinity')")
+    staff("backup", tmp_path / "old.zip")
+    query(database, "UPDATE staff SET disabled = true, password_hash = 'new'")
+    restore(staff, database, tmp_path / "old.zip")
+    assert query(database, "SELECT disabled, password_hash FROM staff") == [(True, "new")]
+    assert not query(database, "SELECT 1 FROM staff_tokens")
 
 
 def test_a_backup_moves_to_another_machine_with_its_withdrawals(staff, backup, tmp_path):

@@ -50,10 +50,16 @@ def test_dates_are_days_where_the_person_lives(staff, sheet):
 
 
 def test_a_dry_run_changes_nothing_and_says_when_there_is_no_history(staff, sheet, database):
-    path = sheet("a,f,", "b,f,2025-01-01", header="account,consent_ref,consent_from,name\n")
+    path = sheet(
+        "a,f,",
+        "b,f,2025-01-01",
+        "c\u200bd,f,2025-01-01",
+        header="account,consent_ref,consent_from,name\n",
+    )
     said = staff("accounts", "import", path, "--dry-run").stderr
     assert "Note for a: consent starts too recently" in said
-    assert "Note for a, b: no timezone" in said
+    assert "d: the reference has an invisible" in said
+    assert "d: no timezone" in said
     assert "not used or kept: name" in said
     assert query(database, "SELECT count(*) FROM accounts UNION SELECT count(*) FROM audit") == [
         (0,)
@@ -65,6 +71,14 @@ def test_one_bad_row_keeps_every_row_out(staff, sheet):
     assert "line 3: consent_ref is missing" in error
     assert "line 4: consent would end" in error
     assert staff.json("accounts", "list") == []
+
+
+@pytest.mark.parametrize("spelling", ["North", "north.", "ｎｏｒｔｈ"])
+def test_a_group_has_one_spelling(staff, sheet, spelling):
+    other = f"s2,,form-2,,,,{spelling}"
+    assert "line 3: the group" in staff.fails("accounts", "import", sheet(ROW, other))
+    staff("accounts", "import", sheet(ROW))
+    assert "is elsewhere north" in staff.fails("accounts", "import", sheet(other))
 
 
 def test_importing_again_changes_nothing_not_even_a_pause(staff, sheet, database):
@@ -155,4 +169,4 @@ def test_the_end_of_consent_is_announced_once_ahead_and_once_on_the_day(staff, d
     assert told_after(21) == told_after(22) == ["consent.ending", "consent.ended"]
     staff("accounts", "update", "soon", "--consent-until", (now + timedelta(40)).date())
     assert told_after(30)[2:] == ["consent.ending"]
-    assert not query(database, "SELECT FROM outbox WHERE body LIKE '%soon%'")
+    assert not query(database, "SELECT 1 FROM outbox WHERE body LIKE '%soon%'")
