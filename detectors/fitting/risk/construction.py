@@ -20,6 +20,8 @@ from detectors.timelines import join
 DAYS = 84
 POSTS_A_DAY = (0.6, 30)
 SHARES = (0.08, 0.45)
+STRAY_SHARES = (0.005, 0.035)
+"""Well people write a symptom post now and then, and the reader sometimes errs."""
 ESTABLISHED_DAYS = 10
 """A case's windows count as positive from so long after onset, and are unused before."""
 RECOVERED_DAYS = 18
@@ -27,12 +29,13 @@ RECOVERED_DAYS = 18
 
 _ADDED = {
     "symptoms": 0.42,
-    "decoys": 0.3,
+    "decoys": 0.26,
+    "everyday": 0.08,
     "holiday": 0.04,
     "dialect": 0.04,
     "reposts": 0.02,
     "bad day": 0.06,
-    "nothing": 0.12,
+    "nothing": 0.08,
 }
 _WITHDRAWING = {True: 0.5, False: 0.2}
 _WINDOWS_A_TIMELINE = 6
@@ -47,6 +50,9 @@ def _timeline(
 ) -> tuple[Timeline, NDArray[np.float64]]:
     """A timeline and each day's label, which is NaN where it would be unfair to ask."""
     timeline = paced(source, DAYS, log_uniform(POSTS_A_DAY, random), random)
+    if random.random() < 0.5:
+        stray = log_uniform(STRAY_SHARES, random)
+        timeline = with_added(timeline, additions["symptoms"], stray, range(DAYS), random)
     added = str(random.choice(list(_ADDED), p=list(_ADDED.values())))
     onset = max(0, int(random.integers(-10, 56)))
     stop = onset + int(random.integers(14, 35)) if random.random() < 0.3 else DAYS

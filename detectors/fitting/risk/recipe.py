@@ -29,6 +29,7 @@ from detectors.fitting.risk.material import (
     Timeline,
     read_accounts,
     read_additions,
+    read_texts,
 )
 from detectors.fitting.written import written
 from detectors.folder import Design
@@ -89,7 +90,8 @@ def gather(data: Path, reader: Reads, random: Generator) -> tuple[Material, Mate
     def additions(split: str) -> list[dict[str, Timeline]]:
         chosen = [one for one in sentences if one.split == split]
         own = [one for one in chosen if one.kind == "own"]
-        pools = read_additions(chosen, sure)
+        everyday = read_texts([one.text for one in chosen if one.kind == "everyday"], sure)
+        pools = read_additions(chosen, sure) | {"everyday": everyday}
         return [pools, pools | {"symptoms": read_additions(own, unsure)["symptoms"]}]
 
     # Tuning leans on controls: theirs are the only backgrounds with every stray reading left in.
@@ -143,7 +145,7 @@ def _smooth(labels: NDArray[np.float64]) -> NDArray[np.float64]:
 def _thresholds(design: Design, material: Material, count: int, random: Generator) -> Thresholds:
     """Open where misses and false alerts use the same part of their allowance.
 
-    A tie goes to the higher level, since most people are well. Half of the cases reach `high`.
+    A tie goes to the higher level, since most people are well. A quarter of cases reach `high`.
     """
     score = partial(score_windows, design, torch.device("cpu"))
     levels = []
@@ -159,5 +161,5 @@ def _thresholds(design: Design, material: Material, count: int, random: Generato
     missed = (cases < grid[:, None]).mean(1) / MISSES
     false = (controls >= grid[:, None]).mean(1) / FALSE_ALERTS
     level = float(grid[np.maximum(missed, false).argmin()])
-    high = max(level, round(float(np.median(cases)), 2))
+    high = max(level, round(float(np.quantile(cases, 0.75)), 2))
     return Thresholds(open=level, high=high, close=round(level / 2, 2), hold_days=HOLD_DAYS)

@@ -99,7 +99,7 @@ def test_a_small_run_of_the_recipe_is_seeded_and_tells_twins_apart(model):
     sentences = [one for one in written() if one.split == "val"]
     everyday = read_texts([one.text for one in sentences if one.kind == "everyday"], model.read)
     additions = read_additions(sentences, model.read)
-    material = recipe.Material([everyday], [additions])
+    material = recipe.Material([everyday], [additions | {"everyday": everyday}])
     design, again = (
         recipe.fit(material, material, model.reader, np.random.default_rng(0), scale=0.02)
         for _ in range(2)
