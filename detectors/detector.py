@@ -14,6 +14,7 @@ from detectors.batch import Batch
 KINDS = {
     "behaviour_svm": "detectors.systems.behaviour:BehaviourSvm",
     "change": "detectors.change:BaselineChange",
+    "depressionnet": "detectors.systems.depressionnet:DepressionNet",
     "fusion": "detectors.fusion:Fusion",
     "mood2content": "detectors.mood2content:Mood2Content",
     "mood_and_content": "detectors.systems.mood_and_content:MoodAndContent",
@@ -42,6 +43,8 @@ class Detector(nn.Module, Generic[SettingsT]):
     """Scores windows, each by itself. Whatever it has learnt is in its `state_dict`."""
 
     settings_type: ClassVar[type[Settings]] = Settings
+    reads_words: ClassVar[bool] = False
+    """It needs `Windows.words`, and is too slow to score a day that is still open."""
 
     def __init__(self, settings: SettingsT) -> None:
         super().__init__()

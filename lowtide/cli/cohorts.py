@@ -80,6 +80,15 @@ MemberOption = Annotated[
         rich_help_panel=FITTING,
     ),
 ]
+SummariserOption = Annotated[
+    str | None,
+    typer.Option(
+        "--summariser",
+        metavar="NAME",
+        help="DepressionNet's summariser, a Hugging Face name or a folder, in place of BART.",
+        rich_help_panel=FITTING,
+    ),
+]
 ReaderOption = Annotated[
     Path | None,
     typer.Option(

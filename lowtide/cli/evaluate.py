@@ -28,7 +28,7 @@ _SHOWN = ("auroc", "auroc_low", "auroc_high", "auprc", "coverage", "f1", "erde50
 
 @app.command(
     epilog="Example: lowtide evaluate posts.jsonl.gz --accounts accounts.csv --out results "
-    "--system all"
+    "--system phq9"
 )
 def evaluate(
     context: typer.Context,
@@ -66,6 +66,10 @@ def evaluate(
     prevalence: Annotated[
         float, typer.Option(metavar="SHARE", help="At which to state precision.")
     ] = Trial.prevalence,
+    last_window: Annotated[
+        bool,
+        typer.Option("--last-window", help="Score only that: much quicker, but no alerts."),
+    ] = False,
     shuffle_labels: Annotated[
         bool, typer.Option("--shuffle-labels", help="A control: all should fall to chance.")
     ] = False,
@@ -82,6 +86,7 @@ def evaluate(
     seed: cohorts.SeedOption = 0,
     steps: cohorts.StepsOption = None,
     members: cohorts.MemberOption = None,
+    summariser: cohorts.SummariserOption = None,
     reader: cohorts.ReaderOption = None,
     account: AccountOption = None,
     zone: ZoneOption = None,

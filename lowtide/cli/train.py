@@ -55,6 +55,7 @@ def train(
     seed: cohorts.SeedOption = 0,
     steps: cohorts.StepsOption = None,
     members: cohorts.MemberOption = None,
+    summariser: cohorts.SummariserOption = None,
     reader: cohorts.ReaderOption = None,
     account: AccountOption = None,
     zone: ZoneOption = None,

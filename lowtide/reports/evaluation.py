@@ -158,15 +158,16 @@ def _charts(result: Evaluation, names: list[str]) -> list[Chart]:
         is_probability = ((scores >= 0) & (scores <= 1)).all()
         calibration.append((scores @ inside, labels @ inside) if is_probability else None)
 
-        if found.kind == "scores" or not years:
+        if found.kind == "scores" or not found.courses or not years:
             burden.append(None)
             continue
         levels = np.array([found.courses[id_].level for id_ in ids.tolist()])
         hits, false = metrics.operating_points(labels[levels > 0], levels[levels > 0])
         burden.append((np.append(0, false / years), np.append(0, hits / cases)))
-    return [
+    charts = [
         Chart("ROC", "False positive rate", "Sensitivity", roc, diagonal=True),
         Chart("Precision-recall", "Recall", "Precision", precision),
         Chart("Calibration", "Mean score", "Share that are cases", calibration, diagonal=True),
         Chart("Alert burden", "Controls alerted per person-year", "Cases alerted", burden),
     ]
+    return [chart for chart in charts if any(chart.lines)]

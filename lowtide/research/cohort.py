@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import groupby, islice
 from typing import IO
 
@@ -20,7 +21,7 @@ from detectors.fitting.systems.folds import Indexes
 from detectors.fitting.systems.system import Sample, WindowPosts
 from detectors.reader import Reader
 from detectors.records.baseline import BASELINE_SIZE
-from detectors.records.days import NETWORK_MEASURES, WINDOW_DAYS, Days, PostRows, Windows
+from detectors.records.days import NETWORK_MEASURES, WINDOW_DAYS, Days, PostRows, Windows, Words
 from detectors.records.errors import LowtideError
 from detectors.records.events import Event, Post
 from detectors.records.tallies import TALLIES
@@ -107,7 +108,12 @@ class Cohort:
             if on_progress:
                 on_progress(n + 1)
         days = Days(tallies.finish(), embedding.finish(), network.finish())
-        return Windows(days, rows, length, baseline.finish())
+        words = [partial(self._words, int(id_), reader) for id_ in ids]
+        return Windows(days, rows, length, baseline.finish(), words)
+
+    def _words(self, id_: int, reader: Reader) -> Words:
+        history = next(self.histories([id_], reader))
+        return history.words(history.end, len(history.written.posts))
 
     def window_posts(self, id_: int, reader: Reader) -> WindowPosts:
         return next(self.histories([id_], reader)).window_posts()

@@ -84,7 +84,17 @@ def evaluate(study: Study, trial: Trial) -> Evaluation:
     for model in models.values():
         cohort.cache_for(model.reader)
     with study.progress("Fitting and scoring", "folds", len(folds)) as on_progress:
-        found = predict(cohort, sample, view, folds, models, fitted, study.options, on_progress)
+        found = predict(
+            cohort,
+            sample,
+            view,
+            folds,
+            models,
+            fitted,
+            study.options,
+            on_progress,
+            alerts=not trial.last_window,
+        )
     predictions = {name: found[name] for name in (*models, *fitted)} | outside | found
     truth = _truth(cohort, sample)
 
@@ -96,7 +106,7 @@ def evaluate(study: Study, trial: Trial) -> Evaluation:
             resamples=trial.resamples,
             prevalence=trial.prevalence,
             seed=seed,
-            by_round=cohort.plan.protocol is Protocol.ERISK,
+            by_round=cohort.plan.protocol is Protocol.ERISK and not trial.last_window,
         )
 
     checks = audit.audit(cohort, sample, view)

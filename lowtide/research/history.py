@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from detectors import network
 from detectors.fitting.systems.system import WindowPosts
-from detectors.records.days import WINDOW_DAYS, Days, PostRows, Windows
+from detectors.records.days import WINDOW_DAYS, Days, PostRows, Windows, Words
 from detectors.records.events import Delete, Event, Post, Reply
 from detectors.timelines import daily_windows
 from store.accounts import Account
@@ -112,7 +113,8 @@ class History:
             # A deleted post leaves an empty row, because a window's length still counts from it.
             rows = PostRows(*(np.insert(part, 0, 0, axis=0) for part in vars(rows).values()))
             days = np.insert(days, 0, written.first_day)
-        return daily_windows(rows, days, ends, written.graphs)
+        words = [partial(self.words, int(end), len(written.posts)) for end in ends]
+        return replace(daily_windows(rows, days, ends, written.graphs), words=words)
 
     def windows_after(self, posts: slice) -> Windows:
         """The open day's window just after each of these posts, which knows no later one."""
@@ -134,7 +136,15 @@ class History:
             np.concatenate([table.embedding, so_far(self.rows.embedding)]),
             np.concatenate([table.network, table.network[np.zeros(len(own), np.intp)]]),
         )
-        return replace(closed, days=opened, rows=rows)
+        words = [partial(self.words, int(days[n]), int(n) + 1) for n in own + start]
+        return replace(closed, days=opened, rows=rows, words=words)
+
+    def words(self, end: int, read: int) -> Words:
+        """Of the window that ends on `end`, among the first `read` posts."""
+        first, days = end - WINDOW_DAYS + 1, self.written.days
+        start, stop = np.searchsorted(days[:read], [first, end + 1]).tolist()
+        texts = [post.text for post in self.written.posts[start:stop]]
+        return Words.among(texts, days[start:stop] - first, self.rows.embedding[start:stop])
 
     def window_posts(self) -> WindowPosts:
         places = self.written.days - (self.end - WINDOW_DAYS + 1)

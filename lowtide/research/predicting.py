@@ -43,7 +43,7 @@ class Predictions:
     """[repeats, accounts]: the opening threshold; NaN if it is unknown."""
     covered: NDArray[np.bool_]
     courses: dict[int, Course] = field(default_factory=dict)
-    """From the first repeat. Empty for a score file that tells of no alerts."""
+    """From the first repeat. Empty where alerts are not measured."""
 
     @classmethod
     def blank(cls, kind: Kind, repeats: int, accounts: int) -> "Predictions":
@@ -60,6 +60,8 @@ def predict(
     systems: Sequence[str],
     options: Options,
     on_progress: Callable[[int], None],
+    *,
+    alerts: bool,
 ) -> dict[str, Predictions]:
     """`sample` and `view` hold the whole cohort. One fold's fits are in memory at a time."""
     found: dict[str, Predictions] = {}
@@ -81,7 +83,7 @@ def predict(
                 own.scores[fold.repeat, fold.test] = scorer.score(seen)
                 own.opens_at[fold.repeat, fold.test] = scorer.thresholds.open
                 own.covered[fold.test] = [s is State.SCORED for s in states_of(seen.windows)]
-            if fold.repeat == 0:
+            if alerts and fold.repeat == 0:
                 histories = cohort.histories(fold.test, reader)
                 for id_, history in zip(fold.test.tolist(), histories, strict=True):
                     courses = follow(history, list(sharing.values()), cohort.plan.protocol)

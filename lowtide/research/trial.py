@@ -28,6 +28,8 @@ class Trial:
     resamples: int = 1000
     prevalence: float = 0.05
     by: tuple[str, ...] = ()
+    last_window: bool = False
+    """Score no earlier day, and so measure no alerts."""
     shuffle_labels: bool = False
     allow_overlap: bool = False
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.feature_extraction import FeatureHasher
 
 from detectors.fitting.systems.folds import Indexes
-from detectors.fitting.systems.system import Sample, pick
+from detectors.fitting.systems.system import Sample
 from detectors.records.days import Windows
 from detectors.records.events import Post
 from detectors.words.tokens import prose, words_of
@@ -40,7 +40,7 @@ class View:
         return own + self.counts[:, WORD_COLUMNS : 2 * WORD_COLUMNS] if reposts else own
 
     def take(self, which: Indexes) -> "View":
-        return replace(self, windows=pick(self.windows, which), counts=self.counts[which])
+        return replace(self, windows=self.windows.pick(which), counts=self.counts[which])
 
 
 def own_words(post: Post) -> str:

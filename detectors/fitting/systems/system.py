@@ -62,7 +62,7 @@ class Sample:
         return len(self.ids)
 
     def take(self, which: Indexes) -> "Sample":
-        windows = pick(self.windows, which)
+        windows = self.windows.pick(which)
         return replace(self, windows=windows, labels=self.labels[which], ids=self.ids[which])
 
     def table(self, of: Callable[[Batch], Tensor], device: torch.device) -> Tensor:
@@ -74,7 +74,7 @@ class Sample:
     def targets(self) -> NDArray[np.float64]:
         """The labels as Platt (1999) softens them, so that a small sample never gives certainty."""
         controls, cases = np.bincount(self.labels, minlength=2)
-        return np.where(self.labels, (cases + 1) / (cases + 2), 1 / (controls + 2))
+        return np.array([1 / (controls + 2), (cases + 1) / (cases + 2)])[self.labels]
 
     def posts(self, index: int) -> WindowPosts:
         return self.source.window_posts(int(self.ids[index]), self.reader)
@@ -96,6 +96,8 @@ class Options:
     """Of gradient descent. By default it follows the size of the sample."""
     members: tuple[str, ...] = ("behaviour", "phq9", "mood2content")
     """The systems of an ensemble."""
+    summariser: str = "facebook/bart-large-cnn"
+    """DepressionNet's: a Hugging Face name, or a folder."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**31:
@@ -140,13 +142,6 @@ class System:
     """Its ablations."""
     costly: Callable[[Options], bool] = lambda _: False
     """Whether a fit takes so long that `train` cross-validates only when asked."""
-
-
-def pick(windows: Windows, which: Indexes) -> Windows:
-    """Some of the windows. Unlike `Windows.take`, it copies no day row into memory."""
-    return Windows(
-        windows.days, windows.rows[which], windows.length[which], windows.baseline[which]
-    )
 
 
 def held_out_scores(
