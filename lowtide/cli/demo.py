@@ -1,18 +1,25 @@
 """`lowtide demo`: the whole monitor on invented people."""
 
+import threading
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from detectors.records.errors import LowtideError
 from lowtide.cli.replay import OutOption, report
 from lowtide.cli.terminal import progress, say, show, show_json, show_table
+
+if TYPE_CHECKING:
+    from lowtide.settings import Settings
+    from store.database import Database
 
 app = typer.Typer()
 
 
-@app.command(epilog="Example: lowtide demo --out lowtide-demo")
+@app.command(epilog="Example: lowtide demo --serve")
 def demo(
     out: OutOption = Path("lowtide-demo"),
     cohort: Annotated[
@@ -23,6 +30,12 @@ def demo(
             help="Only write the invented posts.jsonl and accounts.csv here, for other commands.",
         ),
     ] = None,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Then serve the staff console on them, until Ctrl-C.")
+    ] = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The console's port; 0 takes a free one.")
+    ] = 0,
 ) -> None:
     """Replay invented people, and deliver their alerts to a local receiver."""
     from lowtide.demo.running import run_demo, write_cohort
@@ -30,6 +43,8 @@ def demo(
     from lowtide.settings import load_settings
     from store.database import open_scratch
 
+    if cohort and serve:
+        raise LowtideError("Give --cohort or --serve, not both.")
     if cohort:
         write_cohort(cohort, datetime.now(UTC))
         say(f"Wrote {cohort / 'posts.jsonl'} and {cohort / 'accounts.csv'}.")
@@ -62,3 +77,17 @@ def demo(
             show_json(body, indent=None)
         show()
         report(summary, out)
+        if serve:
+            _serve(settings, database, port)
+
+
+def _serve(settings: "Settings", database: "Database", port: int) -> None:
+    from lowtide.demo import touring
+
+    with database.transaction() as connection:
+        touring.furnish(connection, datetime.now(UTC))
+    with touring.console(settings, database, port) as link, suppress(KeyboardInterrupt):
+        say("")
+        say("The console is ready. This link signs you in once. Ctrl-C stops it and erases it all.")
+        show(link)
+        threading.Event().wait()

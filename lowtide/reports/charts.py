@@ -100,6 +100,13 @@ def sparkline(risks: Risks, *, width: int = 112, height: int = 28) -> Markup:
     return _svg("sparkline", width, height, label, [floor, _line(frame, risks)])
 
 
+def share_bar(share: float, *, hollow: bool = False) -> Markup:
+    """A bar across `share` of its space. Screen readers skip it, so put the figure beside it."""
+    paint = f'fill="none" stroke="{MUTED}"' if hollow else f'fill="{LINE}"'
+    bar = f'<rect y="1" width="{share:.1%}" height="10" rx="2" {paint}/>' if share else ""
+    return Markup(f'<svg class="bar" width="100%" height="12" aria-hidden="true">{bar}</svg>')
+
+
 def _svg(kind: str, width: int, height: int, label: str, parts: Sequence[str]) -> Markup:
     return Markup(
         f'<svg class="{kind}" viewBox="0 0 {width} {height}" width="{width}" height="{height}" '

@@ -3,18 +3,22 @@
 import re
 from datetime import time
 from email.utils import parseaddr
-from typing import Literal
+from typing import Annotated, Literal
 from zoneinfo import available_timezones
 
-from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_validator
+
+
+def _known_zone(zone: str) -> str:
+    if zone != "UTC" and zone not in available_timezones():
+        raise ValueError("give a time zone such as Europe/London")
+    return zone
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
 
 
 class AlertSettings(BaseModel):
-    console_url: str | None = Field(
-        None,
-        pattern=r"^https?://[^\s<>|?#]+$",
-        description="Where staff open the console. Chat, pager and email messages link to it.",
-    )
     delivery_timeout_s: float = Field(
         15, gt=0, le=60, description="The time limit for one whole attempt at a delivery."
     )
@@ -22,7 +26,7 @@ class AlertSettings(BaseModel):
         None, description="An HTTP proxy for webhooks. `HTTPS_PROXY` and the like are ignored."
     )
     digest_at: time = Field(time(8), description="When the daily digest is sent.")
-    digest_timezone: str = Field("UTC", description="The time zone of `digest_at`.")
+    digest_timezone: TimeZone = Field("UTC", description="The time zone of `digest_at`.")
     smtp_host: str | None = Field(None, description="The mail server for `mailto:` endpoints.")
     smtp_port: int = Field(587, gt=0, lt=2**16, description="The mail server's port.")
     smtp_security: Literal["starttls", "tls", "none"] = Field(
@@ -31,13 +35,6 @@ class AlertSettings(BaseModel):
     smtp_username: str | None = Field(None, description="The login at the mail server.")
     smtp_password: SecretStr | None = Field(None, description="The password at the mail server.")
     smtp_from: str | None = Field(None, description="The address that email comes from.")
-
-    @field_validator("digest_timezone")
-    @classmethod
-    def _known_zone(cls, zone: str) -> str:
-        if zone != "UTC" and zone not in available_timezones():
-            raise ValueError("give a time zone such as Europe/London")
-        return zone
 
     @field_validator("delivery_proxy")
     @classmethod

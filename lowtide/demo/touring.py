@@ -1,0 +1,57 @@
+"""The console on the invented cohort, with a little invented casework to look at."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from alerts import queue
+from alerts.desk import Desk
+from lowtide.console import serving
+from lowtide.console.members import Office
+from lowtide.demo import cohort
+from lowtide.settings import Settings
+from lowtide.settings.console import ConsoleSettings
+from store import consent
+from store.casework import Selection
+from store.coverage import Outcome
+from store.database import Connection, Database
+from store.staff import Role
+
+VISITOR = "visitor"
+
+_COLLEAGUES = {"amina": ["clinic"], "tomas": ["campus", "community"]}
+_LINK_LIFE = timedelta(hours=12)
+
+
+@contextmanager
+def console(settings: Settings, database: Database, port: int) -> Iterator[str]:
+    """Serve on loopback, whatever a real console is set to do, and yield a one-time link."""
+    own = ConsoleSettings(console_port=0).model_dump() | {"console_port": port}
+    settings = settings.model_copy(update=own)
+    with serving.serving(settings, database, serving.listen(settings), demo=True) as (url, _):
+        with database.transaction() as connection:
+            link = Office(connection, "demo", datetime.now(UTC)).link(VISITOR, url, _LINK_LIFE)
+        yield link
+
+
+def furnish(connection: Connection, now: datetime) -> None:
+    """Give the replayed people their groups, and staff who have made a start on the queue."""
+    terms = consent.terms(connection, None)
+    grouped = [replace(terms[each.account], group_name=each.group) for each in cohort.people()]
+    consent.amend(connection, grouped)
+    office = Office(connection, "demo", now)
+    office.add(VISITOR, [Role.COUNSELLOR, Role.ADMIN], None)
+    for name, groups in _COLLEAGUES.items():
+        office.add(name, [Role.COUNSELLOR], groups)
+
+    for item in queue.page(connection, Selection(), now, groups=_COLLEAGUES["amina"]).items:
+        alert = item.alert
+        desk = Desk(connection, "amina", min(alert.raised_at + timedelta(hours=9), now))
+        desk.acknowledge(alert.id)
+        desk.assign(alert.id, "amina")
+        if alert.resolved_at:
+            note = "Saw them for six sessions. Back at work, and sleeping well."
+            replace(desk, now=alert.resolved_at).close(alert.id, Outcome.NEEDED_SUPPORT, note)
+        else:
+            desk.note(alert.id, "Rang, and left a message. They prefer a call after five.")
