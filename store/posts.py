@@ -101,6 +101,18 @@ def _take(
     return [StoredPost(*row) for row in posts], [StoredEdge(*row) for row in edges]
 
 
+def texts_between(
+    connection: Connection, account_id: int, first_day: int, last_day: int
+) -> list[tuple[int, str, bytes]]:
+    """The day, text and reading of each post on these days, oldest first."""
+    query = f"""
+        SELECT day - {DAY_ZERO}, text, reading FROM posts
+        WHERE account_id = %b AND text IS NOT NULL AND day - {DAY_ZERO} BETWEEN %b AND %b
+        ORDER BY day, created_at, id
+    """
+    return fetch_binary(connection, query, account_id, first_day, last_day)
+
+
 def reply_graphs(
     connection: Connection, days: Collection[tuple[int, int]]
 ) -> dict[tuple[int, int], list[tuple[int, int]]]:

@@ -29,6 +29,14 @@ def tallies_of(readings: NDArray[np.uint8]) -> NDArray[np.int16]:
     return readings[:, :_TALLY_BYTES].view("<i2")
 
 
+def embedding_of(readings: NDArray[np.uint8]) -> NDArray[np.int8]:
+    return readings[:, _TALLY_BYTES:].view(np.int8)
+
+
+def stack_readings(stored: Sequence[bytes], width: int) -> NDArray[np.uint8]:
+    return np.frombuffer(b"".join(stored), np.uint8).reshape(len(stored), _TALLY_BYTES + width)
+
+
 class Book:
     def __init__(
         self,
@@ -58,7 +66,7 @@ class Book:
         readings = readings[order]
         for sums, part in (
             (self.days.tallies, tallies_of(readings)),
-            (self.days.embedding, readings[:, _TALLY_BYTES:].view(np.int8)),
+            (self.days.embedding, embedding_of(readings)),
         ):
             sums[targets] += sign * np.add.reduceat(part, starts, axis=0, dtype=np.int32)
         if self.days.tallies[targets, 0].max() > MAX_POSTS_A_DAY:

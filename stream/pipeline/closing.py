@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -13,13 +14,14 @@ from alerts import policy, raising
 from detectors import baseline
 from detectors.model import Model
 from detectors.records.baseline import BASELINE_SIZE
-from detectors.records.days import WINDOW_DAYS, Days, Windows
+from detectors.records.days import WINDOW_DAYS, Days, Windows, Words
 from detectors.records.scores import Scores, State
-from store import models, scores
+from detectors.states import states_of
+from store import models, posts, scores
 from store.accounts import Account
 from store.database import Connection
 from store.timelines import Timeline
-from stream.pipeline.book import Book
+from stream.pipeline.book import Book, embedding_of, stack_readings
 
 _LOOKAHEAD_DAYS = 128
 _EPISODES = msgspec.json.Decoder(policy.Episode)
@@ -110,7 +112,13 @@ class Closing:
             if stop - start > 1 and not subject.episode.is_open:
                 baselines[start + 1 : stop] += np.cumsum(joining[start : stop - 1], axis=0)
         windows = Windows(book.days, rows, length.clip(1, WINDOW_DAYS), baselines)
-        result = self._model.score(windows)
+        if _reads_words(self._model) or (self._shadow and _reads_words(self._shadow)):
+            words = [partial(self._words, subject.account.id, day) for subject, day in entries]
+            windows = replace(windows, words=words)
+        # A model that reads words is too slow for every post, so it scores only days that close.
+        provisional = not _reads_words(self._model)
+        wanted = [provisional or day != subject.to_score[-1] for subject, day in entries]
+        result = _score(self._model, windows, wanted)
 
         closed: list[int] = []
         turns: list[tuple[int, policy.Episode, policy.Turn]] = []
@@ -119,9 +127,10 @@ class Closing:
             was_open = subject.episode.is_open
             for i in range(start, stop):
                 state, risk, day = result.states[i], risks[i], entries[i][1]
-                if day == subject.to_score[-1]:
+                if wanted[i]:
                     subject.timeline.state = state.value
                     subject.timeline.risk = risk if state is State.SCORED else None
+                if day == subject.to_score[-1]:
                     subject.baseline = baselines[i]
                     break
                 before = subject.episode
@@ -155,6 +164,13 @@ class Closing:
                 )
                 self._counts[turn.value] += 1
 
+    def _words(self, account_id: int, day: int) -> Words:
+        first = day + 1 - WINDOW_DAYS
+        found = posts.texts_between(self._connection, account_id, first, day)
+        places = np.array([row[0] - first for row in found], np.int64)
+        readings = stack_readings([row[2] for row in found], self._model.reader.width)
+        return Words.among([row[1] for row in found], places, embedding_of(readings))
+
     def _record_days(
         self,
         entries: list[tuple[Subject, int]],
@@ -166,11 +182,34 @@ class Closing:
         scores.insert(self._connection, _day_scores(keys, closed, result, self._model))
         self._counts["days_closed"] += len(closed)
         if self._shadow:
-            other = self._shadow.score(windows.take(np.array(closed)))
+            other = _score(self._shadow, windows.pick(np.array(closed)), [True] * len(closed))
             rows = _day_scores(keys, list(range(len(keys))), other, self._shadow)
             scores.insert(self._connection, rows, shadow=True)
         if self._on_closed:
             self._on_closed(keys, windows.take(np.array(closed)))
+
+
+def _reads_words(model: Model) -> bool:
+    return any(detector.reads_words for detector in model.design.detectors.values())
+
+
+def _score(model: Model, windows: Windows, wanted: list[bool]) -> Scores:
+    """Every window's state, with numbers only for those that are wanted and can be scored."""
+    count = len(windows)
+    result = Scores(
+        states_of(windows),
+        np.zeros(count, np.float32),
+        np.full((count, len(model.columns)), np.nan, np.float32),
+        np.zeros(count, np.bool_),
+    )
+    which = np.flatnonzero(np.array([state is State.SCORED for state in result.states]) & wanted)
+    part = model.score(windows.pick(which))
+    result.risk[which], result.detectors[which], result.spoke[which] = (
+        part.risk,
+        part.detectors,
+        part.spoke,
+    )
+    return result
 
 
 def _contributions(days: Days, rows: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -188,9 +227,10 @@ def _day_scores(
             account.id,
             day,
             result.states[i].value,
-            risks[i] if result.states[i] is State.SCORED else None,
+            risks[i] if scored else None,
             model.id,
-            detectors[i],
+            detectors[i] if scored else [],
         )
         for (account, day), i in zip(keys, picked, strict=True)
+        for scored in [result.states[i] is State.SCORED]
     ]

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 
 import numpy as np
-from numpy.typing import NDArray
 
 from alerts import policy
 from detectors import baseline
@@ -16,7 +15,7 @@ from detectors.records.tallies import symptom_strength
 from store import days, posts
 from store.database import Connection
 from store.posts import StoredEdge, StoredPost
-from stream.pipeline.book import Book, DayKey, pack_readings, tallies_of
+from stream.pipeline.book import Book, DayKey, pack_readings, stack_readings, tallies_of
 from stream.pipeline.closing import Subject
 from stream.pipeline.rounds import Item, Round, place
 
@@ -96,7 +95,7 @@ class Update:
         width = readings.rows.embedding.shape[1]
         self.book = Book(connection, round_.closes, {*added, *removed, *rewired}, width)
         if old_posts:
-            old_readings = _stack([old.reading or b"" for old in old_posts])
+            old_readings = stack_readings([old.reading or b"" for old in old_posts], width)
             self.book.add(removed, old_readings, -1)
             strengths = symptom_strength(tallies_of(old_readings))
             for (account_id, day_number), strength in zip(removed, strengths, strict=True):
@@ -174,7 +173,3 @@ def _local_day(subject: Subject, edge: StoredEdge) -> date:
 def _day_key(stored: StoredPost | StoredEdge) -> DayKey:
     assert stored.day
     return stored.account_id, stored.day.toordinal()
-
-
-def _stack(readings: list[bytes]) -> NDArray[np.uint8]:
-    return np.frombuffer(b"".join(readings), np.uint8).reshape(len(readings), -1)

@@ -1,6 +1,7 @@
 """What holds for every kind of detector. A new kind adds an example to `EXAMPLES`."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,12 +14,15 @@ from detectors.detector import KINDS, Settings, judge, kind_of
 from detectors.fusion import Fusion, FusionSettings
 from detectors.model import Model
 from detectors.mood2content import Mood2Content, Mood2ContentSettings
+from detectors.records.days import Words
 from detectors.records.scores import Thresholds
 from detectors.symptoms import SymptomPicture
 from detectors.systems.behaviour import BehaviourSettings, BehaviourSvm
+from detectors.systems.depressionnet import DepressionNet, DepressionNetSettings
 from detectors.systems.mood_and_content import MoodAndContent
 from detectors.systems.phq9 import SymptomRatios
 from tests.detectors.made import WIDTH, random_windows
+from tests.support.people import EVERYDAY
 
 
 def shaken(detector):
@@ -47,13 +51,24 @@ EXAMPLES = {
     "mood_and_content": lambda: {"it": shaken(MoodAndContent(Mood2ContentSettings(WIDTH)))},
     "behaviour_svm": lambda: {"it": behaviour_svm()},
     "symptom_ratios": lambda: {"it": shaken(SymptomRatios(Settings()))},
+    "depressionnet": lambda: {"it": shaken(DepressionNet(DEPRESSIONNET))},
     "fusion": lambda: {
         "words": mood2content(),
         "habits": BaselineChange(Settings()),
         "it": shaken(Fusion(FusionSettings(("words",), ("habits",)))),
     },
 }
-WINDOWS = random_windows(1)
+DEPRESSIONNET = DepressionNetSettings(
+    "google-t5/t5-small", 512, "first_posts", topic_words=("bus",)
+)
+
+
+def words(count):
+    texts = EVERYDAY[: count % 5]
+    return Words(texts, 27 - np.arange(len(texts))[::-1], np.ones((len(texts), WIDTH), np.int8))
+
+
+WINDOWS = replace(random_windows(1), words=[partial(words, n) for n in range(84)])
 
 
 @pytest.fixture(params=EXAMPLES)
@@ -96,7 +111,7 @@ def test_batch_mates_do_not_matter(design):
 
 
 def test_windows_are_left_as_they_were(design):
-    windows = random_windows(1)
+    windows = replace(random_windows(1), words=WINDOWS.words)
     verdict(design, windows)
     np.testing.assert_equal(vars(windows.days), vars(WINDOWS.days))
     np.testing.assert_equal(vars(replace(windows, days=None)), vars(replace(WINDOWS, days=None)))

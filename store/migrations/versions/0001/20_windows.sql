@@ -60,7 +60,7 @@ CREATE TABLE scores (
     risk real,  -- NULL unless the state is 'scored'
     state text NOT NULL,
     model text NOT NULL,
-    detectors real[] NOT NULL,  -- in the order of models.columns
+    detectors real[] NOT NULL,  -- in the order of models.columns; empty unless scored
     PRIMARY KEY (account_id, day)
 );
 
