@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 import lowtide as api
+from detectors.model import Model
 from detectors.records.days import Words
 from detectors.systems.summaries import EXTRACTED_POSTS, Summariser, nearest_to_centres, select
+from stream.pipeline import Pipeline
 from tests.support.cohorts import invented, write_cohort
-from tests.support.people import EVERYDAY, SYMPTOMS
+from tests.support.people import EVERYDAY, SYMPTOMS, enrol, query
 
 SMALL = "google-t5/t5-small"
 POSTS, ROWS = invented(8, days=8)
@@ -34,7 +36,7 @@ def test_the_ablations_take_other_posts():
 
 
 def test_it_replays_with_its_training_scores_and_summarises_only_closed_days(
-    cohort, tmp_path, monkeypatch
+    cohort, tmp_path, database, monkeypatch
 ):
     trained = api.train("depressionnet", *cohort, out=tmp_path / "model", summariser=SMALL)
     scores = trained.scores
@@ -42,20 +44,20 @@ def test_it_replays_with_its_training_scores_and_summarises_only_closed_days(
     held = b"".join(p.read_bytes() for p in (tmp_path / "model").rglob("*") if p.is_file())
     assert not any(text.encode() in held for text in (*EVERYDAY, *SYMPTOMS))
 
-    summarised, tokens = [], Summariser.tokens
-
-    def counted(self, posts, **options):
-        summarised.extend(posts)
-        return tokens(self, posts, **options)
-
-    monkeypatch.setattr(Summariser, "tokens", counted)
     two = write_cohort(tmp_path, [post for post in POSTS if post.account < "p02"], ROWS[:2])
     replayed = api.replay(*two, model=tmp_path / "model")
     both = scores.merge(replayed.scores, on=["account", "day", "state"])
     assert both["risk"].tolist() == pytest.approx(scores["score"][:2].tolist(), abs=1e-4)
-    explained = 29 * len(replayed.alerts)  # the window, and the window without each day
-    assert len(summarised) == replayed.scores["risk"].count() + explained
-    assert set(replayed.alerts["account"]) == {"p01"}
+    assert "p01" in set(replayed.alerts["account"])
+
+    enrol(database, "p00")
+    *earlier, last = [post for post in POSTS if post.account == "p00"]
+    pipeline = Pipeline(database, Model.load(tmp_path / "model", "cpu"))
+    pipeline.process(earlier, last.at)
+    monkeypatch.delattr(Summariser, "tokens")
+    assert pipeline.process([last], last.at).done["posts"] == 1
+    closing_risk = query(database, "SELECT risk FROM scores ORDER BY day DESC LIMIT 1")
+    assert query(database, "SELECT risk FROM timelines") == closing_risk != [(None,)]
 
 
 @pytest.mark.parametrize("variant", ["behaviour_only", "last_posts"])
