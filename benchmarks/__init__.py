@@ -1,0 +1,1 @@
+"""Timings of lowtide against its peers and against itself. See docs/performance.md."""

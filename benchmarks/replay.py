@@ -1,0 +1,100 @@
+"""The whole replay against sentence-transformers merely encoding, and against the paper's way.
+
+Both sides start with their model loaded and get the same texts. lowtide's time runs from opening
+the archive to the last file of the replay folder, in a new and empty database.
+"""
+
+import random
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+import torch
+from sentence_transformers import SentenceTransformer
+
+from benchmarks.posts import write_events
+from detectors.model import Model
+from detectors.records.days import WINDOW_DAYS
+from detectors.records.events import Post
+from lowtide.replaying import replay_into
+from store.database import open_scratch
+from stream.archives import open_archives
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+_PEER_BATCHES = {"cpu": (16, 32, 64), "cuda": (256, 512, 1024)}
+_PAPER_SAMPLE = 30
+_PAPER_TOKENS = 256
+
+
+def run(model: Model, posts: Sequence[Post], scratch: Path, repeats: int) -> None:
+    peer = SentenceTransformer(ENCODER, device=str(model.device))
+    if model.device.type == "cuda":
+        peer.half()
+    texts = [post.text for post in posts]
+    sample = random.Random(0).sample(
+        texts, min(len(texts), 1000 if peer.device.type == "cpu" else 8000)
+    )
+    peer.encode(sample)
+    best = min(
+        _PEER_BATCHES[model.device.type],
+        key=lambda size: _seconds(partial(peer.encode, sample, batch_size=size)),
+    )
+    _replay(model, write_events(scratch / "warm.jsonl", posts[:2000]), scratch)
+
+    archive = write_events(scratch / "posts.jsonl", posts)
+    ours, theirs = [], []
+    for _ in range(repeats):  # in turn, so that a busy machine slows both alike
+        ours.append(len(posts) / _replay(model, archive, scratch))
+        theirs.append(len(posts) / _seconds(partial(peer.encode, texts, batch_size=best)))
+    rate = statistics.median(ours)
+    _print_rates("lowtide, whole replay", ours)
+    _print_rates(f"sentence-transformers, encoding only, batch {best}", theirs)
+    print(f"  ratio: {rate / statistics.median(theirs):.2f}")
+    paper = _papers_way(peer, posts)
+    print(
+        f"  the padded window again for each post: {paper:,.2f} posts/s; ratio: {rate / paper:,.0f}"
+    )
+
+
+def _replay(model: Model, path: Path, scratch: Path) -> float:
+    with open_scratch(scratch) as database:
+        started = time.perf_counter()
+        with open_archives([path], now=datetime.now(UTC), scratch=scratch) as archive:
+            replay_into(scratch / "out", archive, database, model)
+        return time.perf_counter() - started
+
+
+def _papers_way(peer: SentenceTransformer, posts: Sequence[Post]) -> float:
+    """Posts a second when each one has its 28 days' joined texts encoded, padded to the longest."""
+    by_account = defaultdict(list)
+    for post in posts:
+        by_account[post.account].append(post)
+    encoder, spent = peer[0].auto_model, 0.0
+    for post in random.Random(0).sample(posts, _PAPER_SAMPLE):
+        days = [""] * WINDOW_DAYS
+        for earlier in by_account[post.account]:
+            if timedelta(0) <= post.at - earlier.at < timedelta(days=WINDOW_DAYS):
+                days[(post.at - earlier.at).days] += f" {earlier.text}"
+        started = time.perf_counter()
+        tokens = peer.tokenizer(
+            days, padding=True, truncation=True, max_length=_PAPER_TOKENS, return_tensors="pt"
+        )
+        with torch.inference_mode():
+            encoder(**tokens.to(peer.device)).last_hidden_state.mean(1).cpu()
+        spent += time.perf_counter() - started
+    return _PAPER_SAMPLE / spent
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def _print_rates(name: str, rates: list[float]) -> None:
+    spread = f"{min(rates):,.0f} to {max(rates):,.0f}"
+    print(f"  {name}: {statistics.median(rates):,.0f} posts/s ({spread})")
