@@ -41,7 +41,7 @@ _WITHDRAWING = {True: 0.5, False: 0.2}
 _WINDOWS_A_TIMELINE = 6
 
 
-def log_uniform(limits: tuple[float, float], random: Generator) -> float:
+def _log_uniform(limits: tuple[float, float], random: Generator) -> float:
     return float(np.exp(random.uniform(*np.log(limits))))
 
 
@@ -49,9 +49,9 @@ def _timeline(
     source: Timeline, additions: Mapping[str, Timeline], random: Generator
 ) -> tuple[Timeline, NDArray[np.float64]]:
     """A timeline and each day's label, which is NaN where it would be unfair to ask."""
-    timeline = paced(source, DAYS, log_uniform(POSTS_A_DAY, random), random)
+    timeline = paced(source, DAYS, _log_uniform(POSTS_A_DAY, random), random)
     if random.random() < 0.5:
-        stray = log_uniform(STRAY_SHARES, random)
+        stray = _log_uniform(STRAY_SHARES, random)
         timeline = with_added(timeline, additions["symptoms"], stray, range(DAYS), random)
     added = str(random.choice(list(_ADDED), p=list(_ADDED.values())))
     onset = max(0, int(random.integers(-10, 56)))
@@ -62,7 +62,7 @@ def _timeline(
     if added == "bad day":
         timeline = with_added(timeline, additions["symptoms"], 0.5, during[:1], random)
     elif added != "nothing":
-        share = log_uniform(SHARES, random)
+        share = _log_uniform(SHARES, random)
         timeline = with_added(timeline, additions[added], share, during, random)
     labels = np.zeros(DAYS)
     if added == "symptoms":

@@ -22,7 +22,7 @@ from detectors.fitting import corpus
 from detectors.fitting.mood2content import fit_mood2content
 from detectors.fitting.regression import fit_rising
 from detectors.fitting.risk import twins
-from detectors.fitting.risk.construction import construct, log_uniform
+from detectors.fitting.risk.construction import construct
 from detectors.fitting.risk.material import (
     Account,
     Material,
@@ -52,7 +52,8 @@ MISSES, FALSE_ALERTS = 0.15, 0.10
 
 _SMOOTHING = 0.02
 """Constructed labels are not certain, and a risk pinned at 1 could not show a worsening."""
-_TUNING_POSTS_A_DAY = (1.0, 30.0)
+_LEVELS = np.arange(90, 34, -1) / 100
+"""Where an episode may open. Lower, a light poster's one or two stray posts would be enough."""
 
 
 class Unsure:
@@ -151,15 +152,13 @@ def _thresholds(design: Design, material: Material, count: int, random: Generato
     levels = []
     for _ in range(count):
         source, pools = material.draw(random)
-        pace = log_uniform(_TUNING_POSTS_A_DAY, random)
-        background = twins.paced(source, twins.DAYS, pace, random)
+        background = twins.looped(source, twins.DAYS, random)
         made = twins.twins(background, pools, random)
         courses = twins.follow({n: made[n] for n in ("symptoms", "decoys")}, score, HOLD_DAYS)
         levels.append([course.level for course in courses.values()])
     cases, controls = np.array(levels).T
-    grid = np.arange(90, 9, -1) / 100
-    missed = (cases < grid[:, None]).mean(1) / MISSES
-    false = (controls >= grid[:, None]).mean(1) / FALSE_ALERTS
-    level = float(grid[np.maximum(missed, false).argmin()])
+    missed = (cases < _LEVELS[:, None]).mean(1) / MISSES
+    false = (controls >= _LEVELS[:, None]).mean(1) / FALSE_ALERTS
+    level = float(_LEVELS[np.maximum(missed, false).argmin()])
     high = max(level, round(float(np.quantile(cases, 0.75)), 2))
     return Thresholds(open=level, high=high, close=round(level / 2, 2), hold_days=HOLD_DAYS)
