@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 
 from detectors.records.errors import LowtideError
 from lowtide.register import Register
-from store import accounts, audit, consent, withdrawals
+from store import accounts, audit, consent, cursors, withdrawals
 from store.accounts import Enrolment
 from store.database import Connection
 from store.withdrawals import Withdrawal
@@ -144,6 +144,8 @@ def apply(connection: Connection, steps: Sequence[Step], *, actor: str, now: dat
     changed = [step.new for step in steps if step.result == "changed"]
     accounts.insert(connection, added, now)
     consent.amend(connection, changed)
+    if changed:
+        cursors.hold_days(connection)
     for action, written in (("consent.given", added), ("consent.changed", changed)):
         details = {
             terms.ref: {name: value for name, value in vars(terms).items() if name != "ref"}

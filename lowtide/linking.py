@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from detectors.records.errors import LowtideError
-from store import audit, consent, handles
+from store import audit, consent, cursors, handles
 from store.database import Connection
 from store.handles import Handle
 
@@ -50,30 +50,39 @@ def normal_handle(platform: str, typed: str) -> str:
     raise LowtideError(f"That is not a {platform} handle. Write it as {example}.")
 
 
-def link(
-    connection: Connection,
-    ref: str,
-    platform: str,
-    typed: str,
-    *,
-    stable_id: str | None = None,
-    actor: str,
-    now: datetime,
-) -> Handle:
-    """Add an inactive handle with a one-time code. Linking it again gives a new code."""
-    name = normal_handle(platform, typed)
-    consent.take_turn(connection)
+def require_consent(connection: Connection, ref: str, platform: str) -> None:
     sources = consent.terms_of(connection, ref).consent_sources
     if sources is not None and platform not in sources:
         raise LowtideError(
             f"The consent of {ref} does not cover {platform}. If they have agreed to it, record "
             "that with `lowtide accounts update --sources`."
         )
+
+
+def link(
+    connection: Connection,
+    ref: str,
+    platform: str,
+    typed: str,
+    *,
+    stable_id: str,
+    actor: str,
+    now: datetime,
+) -> Handle:
+    """Add an inactive handle with a one-time code. Linking it again gives a new code."""
+    name = normal_handle(platform, typed)
+    consent.take_turn(connection)
+    require_consent(connection, ref, platform)
     old = handles.find(connection, platform, name, stable_id)
     if old and (old.account, old.handle) != (ref, name):
         raise LowtideError(
             f"That profile is already linked to {old.account}, as {old.handle}. If that is a "
             "mistake, undo it with `lowtide accounts unlink`."
+        )
+    if old and old.confirmed_at and old.stable_id != stable_id:
+        raise LowtideError(
+            f"That name now belongs to another profile than the one confirmed for {ref}, which is "
+            "still the one followed. To change that, first run `lowtide accounts unlink`."
         )
     if old and old.confirmed_at:
         return old
@@ -118,6 +127,7 @@ def confirm_by_staff(
 
 def unlink(connection: Connection, handle: Handle, *, actor: str, now: datetime) -> None:
     handles.remove(connection, handle)
+    cursors.hold_days(connection, [handle.account_id])
     _record(connection, handle, "unlinked", actor, now)
 
 
@@ -128,6 +138,7 @@ def _confirm(
         handle, code=None, confirmed_at=now, confirmed_by=actor, staff_check=staff_check
     )
     handles.save(connection, handle)
+    cursors.hold_days(connection, [handle.account_id])  # even while no source is running
     method = "staff_check" if staff_check else "code"
     _record(connection, handle, "confirmed", actor, now, method=method)
     return handle

@@ -7,6 +7,8 @@ from sqlalchemy import text
 
 from store.database import Connection
 
+PLATFORMS = ("bluesky", "mastodon", "x")
+
 
 @dataclass(frozen=True)
 class Handle:
@@ -14,7 +16,7 @@ class Handle:
     account: str
     platform: str
     handle: str
-    stable_id: str | None
+    stable_id: str
     """The platform's own id, which outlasts a change of name."""
     code: str | None
     linked_at: datetime

@@ -1,10 +1,10 @@
 """`lowtide accounts link`, `confirm` and `unlink`."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
-from detectors.records.errors import LowtideError
 from lowtide.cli.actor import ByOption, actor
 from lowtide.cli.enrolment import Account
 from lowtide.cli.opening import transaction
@@ -26,35 +26,33 @@ def link(
     by: ByOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Add a handle to an account, and print its one-time code. It is inactive until confirmed."""
-    from lowtide import linking
+    """Look a handle up, add it to an account and print its code. It is inactive until confirmed."""
+    from lowtide import linking, profiles
+    from lowtide.connection import connect
+    from lowtide.settings import load_settings
 
-    with transaction() as (connection, now):
-        linked = linking.link(connection, account, platform, handle, actor=actor(by), now=now)
+    settings, now = load_settings(), datetime.now(UTC)
+    with connect(settings) as database:
+        linked = profiles.link(
+            settings, database, account, platform, handle, actor=actor(by), now=now
+        )
     if as_json:
         show_json(linked)
     elif linked.code:
         show(linked.code)
         say(
-            f"{linked.handle} is not read yet. Ask the person to put this code in their profile "
+            f"{linked.handle} is not read yet. Ask the person to put this code in their bio "
             f"within {linking.CODE_LIFE.days} days, then run `lowtide accounts confirm`."
         )
     else:
         say(f"{linked.handle} is already confirmed.")
 
 
-@commands.command(
-    epilog='Example: lowtide accounts confirm s-104 bluesky kit.bsky.social --checked "Showed me '
-    'the app, signed in"'
-)
+@commands.command(epilog="Example: lowtide accounts confirm s-104 bluesky kit.bsky.social")
 def confirm(
     account: Account,
     platform: _Platform,
     handle: _Handle,
-    profile: Annotated[
-        str | None,
-        typer.Option(metavar="TEXT", help="The text of the profile, pasted with the code in it."),
-    ] = None,
     checked: Annotated[
         str | None,
         typer.Option(metavar="HOW", help="In place of the code: how you made sure it is theirs."),
@@ -62,14 +60,20 @@ def confirm(
     by: ByOption = None,
 ) -> None:
     """Make a handle active, by the code in its profile or by a check that is recorded."""
-    from lowtide import linking
+    from lowtide import linking, profiles
+    from lowtide.connection import connect
+    from lowtide.settings import load_settings
 
-    if (profile is None) == (checked is None):
-        raise LowtideError("Give either --profile with the profile's text, or --checked.")
-    activate = linking.confirm_by_staff if profile is None else linking.confirm_by_code
-    with transaction() as (connection, now):
-        linked = linking.linked(connection, account, platform, handle)
-        activate(connection, linked, profile or checked or "", actor=actor(by), now=now)
+    settings, name, now = load_settings(), actor(by), datetime.now(UTC)
+    with connect(settings) as database:
+        if checked is None:
+            linked = profiles.confirm(
+                settings, database, account, platform, handle, actor=name, now=now
+            )
+        else:
+            with database.transaction() as connection:
+                linked = linking.linked(connection, account, platform, handle)
+                linking.confirm_by_staff(connection, linked, checked, actor=name, now=now)
     say(f"{linked.handle} is confirmed for {account}.")
 
 

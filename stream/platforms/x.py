@@ -38,13 +38,16 @@ def v2_events(payload: object, times: TimeReader, account: str | None = None) ->
 
     `account` stands in for a missing `author_id`. An empty page yields nothing.
     """
-    included = listed(dig(payload, "includes", "users"))
-    users = {str(dig(user, "id")): user for user in included}
+    users = included_users(payload)
     records = listed(dig(payload, "data"))
     if not records and dig(payload, "errors"):
         yield notice()
     for record in records:
         yield outcome(_v2_event, record, times, users, account)
+
+
+def included_users(payload: object) -> dict[str, object]:
+    return {str(dig(user, "id")): user for user in listed(dig(payload, "includes", "users"))}
 
 
 def _v2_event(

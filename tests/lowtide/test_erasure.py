@@ -42,6 +42,7 @@ IMPERSONAL = {
     "models",
     "password_tries",
     "routes",
+    "streams",
     "staff",
     "staff_tokens",
     "totals",

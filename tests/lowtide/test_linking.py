@@ -39,47 +39,75 @@ def test_what_is_not_a_handle_is_refused(platform, typed):
         linking.normal_handle(platform, typed)
 
 
-def followed(database, now):
+def followed(database, platform, now):
     with database.transaction() as connection:
-        return [each.handle for each in handles.active(connection, "x", now + timedelta(hours=1))]
+        active = handles.active(connection, platform, now + timedelta(hours=1))
+    return [each.stable_id for each in active]
 
 
-def test_a_handle_is_followed_only_when_confirmed_and_under_consent(staff, database):
+@pytest.mark.parametrize("platform", handles.PLATFORMS)
+def test_a_handle_is_followed_only_when_confirmed_and_under_consent(
+    staff, database, platforms, platform
+):
     enrol(database, "s1", "s2")
-    code = staff("accounts", "link", "s1", "x", "@Kit").stdout.strip()
-    staff("accounts", "link", "s1", "x", "kit_art")
-    assert "already linked to s1" in staff.fails("accounts", "link", "s2", "x", "x.com/KIT")
-    confirm = ("accounts", "confirm", "s1", "x")
-    assert "stays inactive" in staff.fails(*confirm, "kit", "--profile", "I like trains")
-    assert "stays inactive" in staff.fails(*confirm, "kit_art", "--profile", code)
-    assert "how you checked" in staff.fails(*confirm, "kit", "--checked", " ")
-    assert "no such handle" in staff.fails(
-        "accounts", "confirm", "s2", "x", "kit", "--profile", code
-    )
-    assert followed(database, staff.now) == []
+    staff("sources", "approve", "Letter 17")
+    server = platforms[platform]
+    kit, art = server.join("kit"), server.join("art")
+    link, confirm = (("accounts", verb, "s1", platform) for verb in ("link", "confirm"))
+    assert "account" in staff.fails(*link, server.handle("nobody"))
+    code = staff(*link, f"@{kit.upper()}").stdout.strip()
+    staff(*link, art)
+    assert "already linked to s1" in staff.fails("accounts", "link", "s2", platform, kit)
+    assert "stays inactive" in staff.fails(*confirm, kit)
+    server.users["art"].bio = server.users["kit"].bio = f"I like trains {code.upper()}"
+    assert "stays inactive" in staff.fails(*confirm, art)
+    assert "how you checked" in staff.fails(*confirm, kit, "--checked", " ")
+    assert "no such handle" in staff.fails("accounts", "confirm", "s2", platform, kit)
+    assert followed(database, platform, staff.now) == []
 
-    staff(*confirm, "kit", "--profile", f"I like trains {code.upper()}")
-    staff(*confirm, "kit_art", "--checked", "Showed me kit_art, signed in")
-    assert followed(database, staff.now) == ["kit", "kit_art"]
-    staff("accounts", "unlink", "s1", "x", "kit_art")
-    assert followed(database, staff.now) == ["kit"]
-    for stop, start in [("pause", "resume"), ("update --sources archive", "update --sources x")]:
+    staff(*confirm, kit)
+    staff(*confirm, art, "--checked", "Showed me the app, signed in")
+    assert len(followed(database, platform, staff.now)) == 2
+    staff("accounts", "unlink", "s1", platform, art)
+    [stable_id] = followed(database, platform, staff.now)
+    assert stable_id.startswith(server.users["kit"].id)
+    for stop, start, marks in [
+        ("pause", "resume", 1),
+        ("update --sources archive", f"update --sources {platform}", 0),
+    ]:
         staff("accounts", *stop.split(), "s1")
-        assert followed(database, staff.now) == []
+        assert followed(database, platform, staff.now) == []
+        assert len(query(database, "SELECT 1 FROM feeds")) == marks
         staff("accounts", *start.split(), "s1")
-        assert followed(database, staff.now) == ["kit"]
+        assert followed(database, platform, staff.now) == [stable_id]
+        assert len(query(database, "SELECT 1 FROM feeds")) == 1
 
     assert len(staff.json("audit", "--action", "handle")) == 5
-    assert not query(database, "SELECT FROM audit WHERE audit::text LIKE '%kit%'")
+    assert not query(database, "SELECT 1 FROM audit WHERE audit::text LIKE '%kit%'")
 
 
-def test_a_code_runs_out_and_a_platform_needs_consent(staff, database):
-    enrol(database, "s1", consent_sources=["x"])
-    assert "does not cover" in staff.fails("accounts", "link", "s1", "bluesky", "kit.bsky.social")
+def test_a_name_that_changes_hands_does_not_move_the_link(staff, database, platforms):
+    enrol(database, "s1")
+    users, link = platforms.bluesky.users, ("s1", "bluesky", platforms.bluesky.join("kit"))
+    code = staff("accounts", "link", *link).stdout.strip()
+    users["renamed"] = users["kit"]
+    platforms.bluesky.join("kit")
+    users["kit"].bio = code
+    assert "stays inactive" in staff.fails("accounts", "confirm", *link)
+    users["renamed"].bio = code
+    staff("accounts", "confirm", *link)
+    assert "another profile" in staff.fails("accounts", "link", *link)
+    assert followed(database, "bluesky", staff.now) == [users["renamed"].id]
+
+
+def test_a_code_runs_out_and_a_platform_needs_consent(staff, database, platforms):
+    enrol(database, "s1", consent_sources=["bluesky"])
+    other = platforms.mastodon.join("kit")
+    assert "does not cover" in staff.fails("accounts", "link", "s1", "mastodon", other)
+    assert not platforms.mastodon.requests
+
+    name, kit = platforms.bluesky.join("kit"), platforms.bluesky.users["kit"]
     with database.transaction() as connection:
-        handle = linking.link(
-            connection, "s1", "x", "kit", actor="a", now=staff.now - timedelta(15)
-        )
-    assert "run out" in staff.fails(
-        "accounts", "confirm", "s1", "x", "kit", "--profile", handle.code
-    )
+        then = {"actor": "a", "now": staff.now - timedelta(15)}
+        kit.bio = linking.link(connection, "s1", "bluesky", name, stable_id=kit.id, **then).code
+    assert "run out" in staff.fails("accounts", "confirm", "s1", "bluesky", name)

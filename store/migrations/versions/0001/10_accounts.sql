@@ -22,7 +22,7 @@ CREATE TABLE handles (
     account_id bigint NOT NULL REFERENCES accounts ON DELETE CASCADE,
     platform text NOT NULL,
     handle text COLLATE "C" NOT NULL,
-    stable_id text COLLATE "C",  -- the platform's own id, which outlasts a change of name
+    stable_id text COLLATE "C" NOT NULL,  -- the platform's own id, which outlasts a change of name
     code text,  -- for the person to put in their profile; NULL once confirmed
     linked_at timestamptz NOT NULL,
     confirmed_at timestamptz,

@@ -1,0 +1,113 @@
+"""A person with handles on two platforms, and when sources may run at all."""
+
+from datetime import date, timedelta
+
+from lowtide import health
+from store import approvals
+from tests.support.people import query
+from tests.support.platforms.world import NOON
+
+
+def two_platforms(world):
+    world.link("s1", "bluesky", "kit")
+    world.link("s1", "mastodon", "kit")
+    for day in (4, 2):
+        world.bluesky.post("kit", f"Day {day}", NOON - timedelta(day))
+        world.mastodon.post("kit", f"Day {day - 1}", NOON - timedelta(day - 1))
+
+
+def test_a_live_post_waits_for_the_history_on_every_platform(world):
+    two_platforms(world)
+    world.mastodon.outage = 503, {}
+    world.start()
+    world.until(lambda: world.bluesky.streaming("kit"))
+    world.bluesky.post("kit", "Day 0")
+    world.settle(minutes=5)
+    assert world.sent == []
+
+    world.mastodon.outage = None
+    world.settle(minutes=5)
+    assert [event.text for event in world.sent] == [f"Day {day}" for day in (4, 3, 2, 1, 0)]
+
+
+def test_the_wait_has_a_limit_and_ticks_go_on_waiting(world):
+    two_platforms(world)
+    world.mastodon.outage = 503, {}
+    world.start()
+    world.settle()
+    world.settle(minutes=19)
+    assert world.texts() == []
+    world.settle(minutes=2)
+    assert world.texts() == ["Day 4", "Day 2"]
+    assert world.closed_by_tick() == date(2025, 3, 7)
+
+    world.bluesky.post("kit", "Day 0")
+    world.until(lambda: "Day 0" in world.texts())
+    world.mastodon.outage = None
+    world.settle(minutes=15)
+    assert world.texts() == [f"Day {day}" for day in (4, 3, 2, 1, 0)]
+
+
+def test_the_first_post_after_local_midnight_has_the_other_handles_read_first(world):
+    world.link("s1", "bluesky", "kit", timezone="Pacific/Auckland")
+    world.link("s1", "mastodon", "kit")
+    world.now = NOON.replace(hour=10, minute=58) + timedelta(1)  # 23:58 in Auckland
+    world.start(mastodon_poll_seconds=3600)
+    world.until(lambda: world.bluesky.streaming("kit"))
+    world.settle()
+    world.mastodon.post("kit", "Late", world.now + timedelta(minutes=1))
+    world.now += timedelta(minutes=3)
+    world.bluesky.post("kit", "Early")
+    world.until(lambda: world.sent)
+    assert [event.text for event in world.sent] == ["Late", "Early"]
+
+
+def test_a_handle_holds_ticks_from_its_confirmation_with_no_source_running(world):
+    world.link("s1", "bluesky", "kit")
+    world.bluesky.post("kit", "Hello")
+    world.start().once()
+    world.link("s1", "mastodon", "kit")
+    world.link("s1", "x", "kit", confirm=False)
+    marks = dict(query(world.database, "SELECT name, read_through FROM feeds"))
+    assert marks.keys() == {"source:bluesky", "source:mastodon"}
+    assert marks["source:mastodon"] == NOON - timedelta(28)
+    problems = health.check(world.settings, world.database, world.now).problems
+    assert "The mastodon source: It is not running. Start `lowtide run`." in problems
+
+
+def test_a_hidden_handle_keeps_no_other_waiting(world):
+    two_platforms(world)
+    world.mastodon.users["kit"].hidden = True
+    world.start().once()
+    assert world.texts() == ["Day 4", "Day 2"]
+
+
+def test_nothing_is_read_until_urgent_alerts_have_a_route(bare_world):
+    world = bare_world
+    world.link("s1", "bluesky", "kit")
+    world.bluesky.post("kit", "Hello")
+    problems = health.check(world.settings, world.database, world.now).problems
+    assert any("until urgent alerts have a route" in problem for problem in problems)
+    world.start()
+    assert "until urgent alerts have a route" in world.problem("bluesky")
+    assert not world.bluesky.asked("getAuthorFeed") and not world.bluesky.connects
+    assert not world.x.requests
+
+    world.allow(x=False)
+    assert world.problem("bluesky") is None
+    assert world.texts() == ["Hello"]
+    assert not world.x.requests
+
+
+def test_x_stops_and_takes_back_its_rules_when_the_approval_ends(world):
+    world.link("s1", "x", "kit")
+    world.start()
+    world.until(lambda: world.x.streaming("kit"))
+    world.settle()
+    with world.database.transaction() as connection:
+        approvals.record(connection, None, actor="amina", now=world.now)
+    assert "written approval" in world.problem("x")
+    world.until(lambda: not (world.x.sockets or world.x.rules))
+    world.x.post("kit", "Hello")
+    world.settle(hours=1)
+    assert world.sent == []

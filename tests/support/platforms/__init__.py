@@ -1,0 +1,1 @@
+"""Loopback stand-ins for the platforms, which speak their documented protocols."""
