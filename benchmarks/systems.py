@@ -13,6 +13,7 @@ parser.add_argument("--system", action="append", help="only this one; by default
 parser.add_argument("--repeats", type=int, default=3, help="of the five folds")
 parser.add_argument("--shuffles", type=int, default=3, help="of the labels, five folds each")
 parser.add_argument("--summariser", help="for DepressionNet, in place of BART")
+parser.add_argument("--reader", help="a model folder whose reader to use, in place of the bundled")
 parser.add_argument("--out", type=Path, help="keep each evaluation's folder here")
 options = parser.parse_args()
 
@@ -26,6 +27,7 @@ def measure(name: str, **settings: object) -> pd.DataFrame:
         ablations=True,
         last_window=True,
         summariser=options.summariser,
+        reader=options.reader,
         **settings,
     ).metrics
 

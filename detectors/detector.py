@@ -20,6 +20,7 @@ KINDS = {
     "mood_and_content": "detectors.systems.mood_and_content:MoodAndContent",
     "symptom_picture": "detectors.symptoms:SymptomPicture",
     "symptom_ratios": "detectors.systems.phq9:SymptomRatios",
+    "word_regression": "detectors.systems.words:WordRegression",
 }
 """A folder names a kind and never a module, so loading one runs only this package's code."""
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from sklearn.calibration import calibration_curve
 
 from lowtide.reports import curves
 from lowtide.reports.curves import Chart
@@ -17,7 +18,9 @@ from lowtide.reports.tables import write_table
 from lowtide.research import baselines, metrics
 from lowtide.research.evaluation import Evaluation
 from lowtide.research.figures import Figures
-from lowtide.research.metrics import Floats
+from lowtide.research.metrics import Floats, Labels
+
+_ACCOUNTS_A_BIN = 20
 
 Line = tuple[Floats, Floats]
 
@@ -136,6 +139,13 @@ def _drawn(result: Evaluation) -> list[str]:
     return [*names[: len(curves.STYLES) - 1], *rest][: len(curves.STYLES)]
 
 
+def _calibration(labels: Labels, scores: Floats) -> Line:
+    """Bins hold equal numbers of accounts, since a nearly empty one would only draw noise."""
+    count = min(max(len(labels) // _ACCOUNTS_A_BIN, 2), metrics.CALIBRATION_BINS)
+    shares, means = calibration_curve(labels, scores, n_bins=count, strategy="quantile")
+    return means, shares
+
+
 def _charts(result: Evaluation, names: list[str]) -> list[Chart]:
     ids = result.tested
     labels = result.truth.labels[ids]
@@ -153,10 +163,8 @@ def _charts(result: Evaluation, names: list[str]) -> list[Chart]:
         steps = np.append(0, hits / cases).repeat(2)[1:-1]
         precision.append((steps, (hits / (hits + false)).repeat(2)))
 
-        inside = metrics.bins(scores)
-        inside = inside[:, inside.any(0)] / inside.sum(0)[inside.any(0)]
         is_probability = ((scores >= 0) & (scores <= 1)).all()
-        calibration.append((scores @ inside, labels @ inside) if is_probability else None)
+        calibration.append(_calibration(labels, scores) if is_probability else None)
 
         if found.kind == "scores" or not found.courses or not years:
             burden.append(None)

@@ -67,7 +67,7 @@ def audit(cohort: Cohort, sample: Sample, view: View) -> list[Check]:
 
 def _check(kind: str, what: str, values: Floats, labels: Labels, checks: int) -> Check:
     cases, controls = (values[(labels == label) & ~np.isnan(values)] for label in (1, 0))
-    if not len(cases) or not len(controls) or np.nanmin(values) == np.nanmax(values):
+    if min(len(cases), len(controls)) < 2 or np.nanmin(values) == np.nanmax(values):
         return Check(kind, what, 0.5, 0, 1, False)
     ranks, spread = mannwhitneyu(cases, controls), ks_2samp(cases, controls, method="asymp")
     area = float(ranks.statistic) / (len(cases) * len(controls))

@@ -9,7 +9,9 @@ import hashlib
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from numpy.typing import NDArray
 
 FOLDER = "cache"
 _UNFINISHED = ".unfinished"
+_ABANDONED_AFTER_S = 600
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,13 @@ class Cache:
             Path(name).replace(path)
         finally:
             Path(name).unlink(missing_ok=True)
+
+    def sweep(self) -> None:
+        """Remove what a killed run left half written. A live run's file is only seconds old."""
+        for path in self._folder.glob(f"*/*{_UNFINISHED}"):
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime < time.time() - _ABANDONED_AFTER_S:
+                    path.unlink()
 
     def holdings(self) -> list[Holding]:
         found = []

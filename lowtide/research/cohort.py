@@ -72,6 +72,7 @@ class Cohort:
         self.lexicons = Lexicons(settings.lexicons)
         self._file = file
         self._cache = cache.Cache(settings.folder(cache.FOLDER))
+        self._cache.sweep()
         self._cached: set[str] = set()
 
     def __len__(self) -> int:

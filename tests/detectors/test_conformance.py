@@ -21,6 +21,7 @@ from detectors.systems.behaviour import BehaviourSettings, BehaviourSvm
 from detectors.systems.depressionnet import DepressionNet, DepressionNetSettings
 from detectors.systems.mood_and_content import MoodAndContent
 from detectors.systems.phq9 import SymptomRatios
+from detectors.systems.words import WordRegression, WordSettings
 from tests.detectors.made import WIDTH, random_windows
 from tests.support.people import EVERYDAY
 
@@ -35,11 +36,10 @@ def mood2content(**settings):
     return shaken(Mood2Content(Mood2ContentSettings(WIDTH, **settings)))
 
 
-def behaviour_svm():
-    detector = shaken(BehaviourSvm(BehaviourSettings(components=3, support=5)))
+def filled(detector):
     for buffer in detector.buffers():
         buffer += 0.1 * torch.rand_like(buffer)
-    return detector
+    return shaken(detector)
 
 
 # Each makes the detector under test, last, after any that it reads.
@@ -49,9 +49,10 @@ EXAMPLES = {
     "mood2content": lambda: {"it": mood2content(symptoms=True)},
     "mood2content, bare": lambda: {"it": mood2content(layers=0, positions=False, attention=False)},
     "mood_and_content": lambda: {"it": shaken(MoodAndContent(Mood2ContentSettings(WIDTH)))},
-    "behaviour_svm": lambda: {"it": behaviour_svm()},
+    "behaviour_svm": lambda: {"it": filled(BehaviourSvm(BehaviourSettings(3, 5)))},
     "symptom_ratios": lambda: {"it": shaken(SymptomRatios(Settings()))},
     "depressionnet": lambda: {"it": shaken(DepressionNet(DEPRESSIONNET))},
+    "word_regression": lambda: {"it": filled(WordRegression(WordSettings(("the", "bus", "of"))))},
     "fusion": lambda: {
         "words": mood2content(),
         "habits": BaselineChange(Settings()),

@@ -8,7 +8,7 @@ from detectors.records.errors import LowtideError
 if TYPE_CHECKING:
     from detectors.fitting.systems.system import System
 
-NAMES = ("behaviour", "phq9", "mood2content", "depressionnet", "ensemble")
+NAMES = ("behaviour", "phq9", "mood2content", "depressionnet", "words", "ensemble")
 
 
 def find(name: str) -> tuple["System", str | None]:

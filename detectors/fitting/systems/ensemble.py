@@ -24,7 +24,7 @@ _LEAST_WEIGHT = 0.01
 
 
 def fit(sample: Sample, options: Options, variant: str | None) -> Fitted:
-    members = {name: find(name) for name in options.members}
+    members = {name: find(name) for name in (*options.members, *["words"] * bool(variant))}
     bases = [name.partition(":")[0] for name in members]
     if "ensemble" in bases or len(set(bases)) < max(2, len(bases)):
         raise LowtideError("An ensemble needs two or more different systems, and no ensemble.")
@@ -66,5 +66,7 @@ def fit(sample: Sample, options: Options, variant: str | None) -> Fitted:
 
 
 SYSTEM = System(
-    fit=fit, costly=lambda options: any(find(name)[0].costly(options) for name in options.members)
+    fit=fit,
+    variants=("with_words",),
+    costly=lambda options: any(find(name)[0].costly(options) for name in options.members),
 )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,14 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2, ttest_ind
 from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
 from detectors.batch import Batch
-from detectors.fitting.systems import behaviour, find, phq9
+from detectors.fitting.systems import behaviour, find, phq9, words
 from detectors.fitting.systems.folds import at_most, stratified
 from detectors.fitting.systems.system import Options, Sample, System, held_out_scores
+from detectors.records.days import Words
 from detectors.records.tallies import MEASURES
 from detectors.systems.behaviour import FEATURES, features, standardised
 from detectors.systems.phq9 import VARIABLES, ratios
@@ -133,3 +137,18 @@ def test_the_coefficient_table_is_the_model():
     scores = fitted.score(SAMPLE, OPTIONS.device)
     np.testing.assert_allclose(scores, (odds + intercept["estimate"]).sigmoid(), atol=1e-6)
     assert scores.mean() == pytest.approx(LABELS.mean(), abs=1e-5)
+
+
+def test_the_word_regression_scores_as_scikit_learn_does_and_keeps_no_rare_word():
+    random = np.random.default_rng(0)
+    texts = [" ".join(random.choice(["tea", "rain", "bus", "tired"], 5)) for _ in range(12)]
+    texts[0] += " zanzibar"
+    fetchers = [partial(Words, [text], np.array([27]), None) for text in texts]
+    sample = SAMPLE.take(np.arange(12))
+    windows = replace(sample.windows, rows=np.ones((12, 28), np.int64), words=fetchers)
+    sample = replace(sample, windows=windows)
+    fitted = words.fit(sample, OPTIONS, None)
+    assert "zanzibar" not in fitted.detectors["words"].settings.vocabulary
+    table = TfidfVectorizer(min_df=3, sublinear_tf=True).fit_transform(texts)
+    expected = LogisticRegression(C=10).fit(table, sample.labels).predict_proba(table)[:, 1]
+    np.testing.assert_allclose(fitted.score(sample, OPTIONS.device), expected, atol=1e-6)

@@ -1,3 +1,4 @@
+import os
 from datetime import date
 
 import numpy as np
@@ -175,8 +176,11 @@ def test_the_cache_is_private_and_a_person_can_be_removed(cohort_of, model, enco
         assert not any(s[:20].encode() in held for s in ("participant", *EVERYDAY, *SYMPTOMS))
 
     files[0].write_bytes(files[0].read_bytes()[:300])
+    (left := files[1].with_suffix(".unfinished")).touch()
+    os.utime(left, (0, 0))
     sample_of(cohort_of(posts, rows), model)
     assert len(encoded) == 12 + 4
+    assert not left.exists()
     cache = Cache(folder)
     assert cache.forget(["participant01", "stranger"]) == ["participant01"]
     assert [holding.accounts for holding in cache.holdings()] == [2]

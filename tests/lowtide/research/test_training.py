@@ -9,7 +9,7 @@ from tests.support.cohorts import invented, write_cohort, write_rows
 from tests.support.people import EVERYDAY, SYMPTOMS
 
 POSTS, ROWS = invented(16, days=12, prefix="person")
-LIGHT = ("behaviour", "phq9", "mood2content", "ensemble")
+LIGHT = ("behaviour", "phq9", "mood2content", "ensemble", "words")
 
 
 @pytest.fixture(scope="module")
