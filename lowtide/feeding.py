@@ -1,9 +1,10 @@
 """The way into the live monitor, as the settings say: through Kafka, or directly."""
 
 import ssl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from detectors.records.errors import LowtideError
@@ -40,10 +41,14 @@ def open_sink(
         yield sink
 
 
-def new_intake(settings: Settings, database: Database, patience: Patience) -> Intake:
-    return Intake(
-        database, lambda current: live_pipeline(settings, database, current), wall_clock, patience
-    )
+def new_intake(
+    settings: Settings,
+    database: Database,
+    patience: Patience,
+    beat: Callable[[], None] = lambda: None,
+) -> Intake:
+    refresh = partial(live_pipeline, settings, database)
+    return Intake(database, refresh, wall_clock, patience, beat)
 
 
 def ensure_topic(settings: Settings) -> None:

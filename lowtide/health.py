@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from alerts import routing
 from detectors.records.errors import LowtideError
+from lowtide import source_states
 from lowtide.settings import Settings
 from store import deliveries, feeds, health, set_aside
 from store.database import Connection, Database, Unavailable
@@ -73,7 +74,7 @@ def check(settings: Settings, database: Database, now: datetime) -> Health:
             found.totals = health.totals(connection)
             _parts(found, beats, settings, now)
             _jobs(found, beats, settings, now)
-            _sources(found, beats, connection, now)
+            _sources(found, beats, settings, connection, now)
             _deliveries(found, connection, now)
             _set_aside(found, connection)
     except Unavailable as error:
@@ -116,7 +117,7 @@ def _parts(found: Health, beats: list[Heartbeat], settings: Settings, now: datet
         if beat.problem:
             found.fail(beat.problem)
     # A worker's word comes last: with Kafka, it is the one that reads the posts.
-    for beat in sorted(processes, key=lambda b: (b in alive, b.part == "worker", b.seen_at)):
+    for beat in [beat for beat in beats if beat.part == health.MODEL] + alive:
         found.model = beat.detail.get("model", found.model)
         found.device = beat.detail.get("device", found.device)
 
@@ -142,7 +143,9 @@ def _jobs(found: Health, beats: list[Heartbeat], settings: Settings, now: dateti
             )
 
 
-def _sources(found: Health, beats: list[Heartbeat], connection: Connection, now: datetime) -> None:
+def _sources(
+    found: Health, beats: list[Heartbeat], settings: Settings, connection: Connection, now: datetime
+) -> None:
     for name, at in found.totals.pop(health.NEWEST_POST, {}).items():
         found.sources[name] = Source(datetime.fromtimestamp(at, UTC))
     for beat in beats:
@@ -151,6 +154,9 @@ def _sources(found: Health, beats: list[Heartbeat], connection: Connection, now:
             source.seen_at, source.problem = beat.seen_at, beat.problem
             if beat.expires_at <= now:
                 source.problem = f"It has not reported for {age(beat.seen_at, now)}."
+    for name, problem in source_states.unreported(settings, connection, beats, now).items():
+        source = found.sources.setdefault(name, Source())
+        source.problem = source.problem or problem
     for name, source in found.sources.items():
         if source.problem:
             found.fail(f"The {name} source: {source.problem}")

@@ -20,7 +20,6 @@ from lowtide.feeding import wall_clock
 from lowtide.settings import Settings
 from store import health
 from store.database import Database, Unavailable
-from stream.intake import Intake
 from stream.patience import Patience
 
 _REPORT_SECONDS = 3
@@ -94,14 +93,6 @@ class Part:
 
 def _instance(pid: int) -> str:
     return f"{socket.gethostname()}:{pid}"
-
-
-def describe_model(intake: Intake) -> dict[str, object]:
-    """The detail of a heartbeat that names the model in use."""
-    if not intake.loaded:
-        return {}
-    model = intake.loaded.model
-    return {"model": f"{model.name} ({model.id})", "device": str(model.device)}
 
 
 def start_afresh(reason: str) -> NoReturn:

@@ -1,5 +1,6 @@
 """The monitor's jobs: on a schedule in the scheduler, or each once for `run --once`."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,7 +13,7 @@ from lowtide import consent
 from lowtide import health as checks
 from lowtide.dispatching import dispatcher
 from lowtide.feeding import kafka_options, new_intake, wall_clock
-from lowtide.parts import Part, describe_model
+from lowtide.parts import Part
 from lowtide.settings import Settings
 from store import health
 from store.database import Database
@@ -24,6 +25,7 @@ from stream.patience import Patience
 
 _MINUTE, _HOUR = timedelta(minutes=1), timedelta(hours=1)
 _TELL_AFTER = timedelta(minutes=10)
+_log = logging.getLogger(__name__)
 
 
 def serve(settings: Settings, part: Part) -> None:
@@ -39,7 +41,6 @@ def serve(settings: Settings, part: Part) -> None:
             jobs.run(job, database, wall_clock, job.every + stall)
         finally:
             part.rest(job.name)
-            part.detail |= describe_model(intake)
 
     with ExitStack() as stack:
         beat = partial(part.beat, "tick")
@@ -64,12 +65,15 @@ def run_once(settings: Settings, database: Database) -> dict[str, Counter[str]]:
     A job that fails stops none of the others: alerts go out even while the broker is down. The
     first failure is raised at the end.
     """
+    from lowtide.following import poll_once  # the scheduler has no use for the platforms' clients
+
     intake = new_intake(settings, database, Patience(0))
     within = timedelta(minutes=settings.once_minutes)
     tick = partial(_drain_and_tick, settings) if settings.kafka else _tick
     done, failures = {}, []
     for job in (
         _consent(settings, database),
+        Job("sources", within, partial(poll_once, settings, database)),
         Job("tick", within, partial(tick, intake)),
         Job("deliveries", within, partial(_deliver, settings, database)),
         _retention(settings, database),
@@ -80,10 +84,7 @@ def run_once(settings: Settings, database: Database) -> dict[str, Counter[str]]:
             failures.append(error)
     with database.transaction() as connection:
         for name in checks.needed_parts(settings):
-            detail = describe_model(intake) if name == "scheduler" else None
-            health.report(
-                connection, name, wall_clock(), instance=ONCE, within=within, detail=detail
-            )
+            health.report(connection, name, wall_clock(), instance=ONCE, within=within)
     if failures:
         raise failures[0]
     return done
@@ -115,6 +116,7 @@ def _kafka_tick(
     ticking = ticks.KafkaTicks(intake, LagWatch(topic))
 
     def tick() -> Counter[str] | None:
+        topic.ensure()  # a topic that is gone would look like one with nothing waiting
         done = ticking.step(beat)
         assert ticking.waiting
         detail = {"lag": ticking.lag, "waiting_since": ticking.waiting.made_at}
@@ -157,16 +159,24 @@ def _stand_in(settings: Settings, database: Database) -> Counter[str]:
 
 
 class _Watch:
-    """Tells the operator, once a day, of a monitor that has stayed unhealthy."""
+    """Logs changes of health, and once a day tells the operator if it has stayed bad."""
 
     def __init__(self, settings: Settings, database: Database) -> None:
         self._settings = settings
         self._database = database
         self._healthy_at = wall_clock()
+        self._problems: list[str] = []
 
     def look(self) -> Counter[str]:
         now = wall_clock()
         problems = checks.check(self._settings, self._database, now).problems
+        if problems != self._problems:
+            self._problems = problems
+            _log.log(
+                logging.WARNING if problems else logging.INFO,
+                "health",
+                extra={"problems": problems},
+            )
         if not problems:
             self._healthy_at = now
         elif now - self._healthy_at >= _TELL_AFTER:

@@ -5,7 +5,7 @@ import gc
 import os
 
 from lowtide.feeding import new_intake
-from lowtide.parts import Part, describe_model, start_afresh
+from lowtide.parts import Part, start_afresh
 from lowtide.settings import Settings
 from stream.kafka.consuming import Consumer
 from stream.kafka.options import KafkaOptions
@@ -15,16 +15,17 @@ from stream.kafka.worker import Worker
 
 def serve(settings: Settings, options: KafkaOptions, part: Part) -> None:
     """Be a worker until told to stop."""
-    intake = new_intake(settings, part.database, part.patience)
+    intake = new_intake(settings, part.database, part.patience, lambda: part.beat("pipeline"))
 
     def beat(activity: str) -> None:
         part.beat(activity)
-        part.detail |= describe_model(intake)
+        part.detail |= intake.describe()
 
     with Topic(options) as topic:
         part.patience(topic.ensure)
         consumer = Consumer(intake, topic, settings.batch_size)
         consumer.note_expired()
+        part.rest("pipeline")  # the first load may have to download the encoder
         intake.pipeline()  # before it joins the group, so that no partition waits for the model
         gc.freeze()  # Faust collects garbage over and over while it rebalances
         atexit.register(gc.unfreeze)

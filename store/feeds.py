@@ -36,7 +36,9 @@ def mark(
     query = """
         INSERT INTO feeds (name, account_id, read_through, expires_at)
         SELECT :name, id, :read_through, :expires_at FROM (
-            SELECT id FROM accounts WHERE id = ANY(:ids) UNION ALL SELECT NULL WHERE :everyone
+            -- Locked, so that an account that is being withdrawn is passed over.
+            SELECT * FROM (SELECT id FROM accounts WHERE id = ANY(:ids) ORDER BY 1 FOR KEY SHARE) a
+            UNION ALL SELECT NULL WHERE :everyone
         ) scope
         ON CONFLICT (account_id, name) DO UPDATE
         SET read_through = excluded.read_through, expires_at = excluded.expires_at

@@ -14,6 +14,8 @@ SOURCE_PREFIX = "source:"
 """A live source reports as this and its platform, such as `source:bluesky`."""
 ONCE = "once"
 """The instance under which `run --once` stands in for the parts."""
+MODEL = "model"
+"""The heartbeat that names the model that was last loaded."""
 NEWEST_POST = "newest_post"
 """The one family of totals that keeps its greatest value, a Unix time, rather than a sum."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from sqlalchemy import text
 
@@ -16,19 +16,19 @@ class Stall:
     account_id: int
     closed_through: int
     since: datetime
-    """When the account was first seen to stand at `closed_through`."""
+    """When the account was first seen to be stuck at `closed_through`."""
     being_ingested: bool
 
 
 def note_stalls(connection: Connection, before: date, now: datetime) -> list[Stall]:
-    """The accounts with a day row from `before`, and how long each has stood still.
+    """The accounts whose days are not closing and that have a day row from `before`.
 
     Every day with a post, an edge or a tombstone has a day row.
     """
     query = f"""
         WITH behind AS (
-            SELECT account_id, closed_through FROM timelines t
-            WHERE closed_through IS NOT NULL
+            SELECT account_id, closed_through FROM timelines t JOIN accounts a ON a.id = account_id
+            WHERE (closed_through < :overdue OR consent_until <= :now OR pauses @> :now)
               AND EXISTS (SELECT FROM days WHERE account_id = t.account_id AND day < :before)
         ), moved_on AS (
             DELETE FROM stalls s
@@ -46,7 +46,8 @@ def note_stalls(connection: Connection, before: date, now: datetime) -> list[Sta
             AND starts_with(name, :ingest) AND expires_at > :now
         )
     """
-    values = {"before": before, "now": now, "ingest": INGEST_PREFIX}
+    overdue = now.date() - timedelta(days=2)  # yesterday, in the zone that is furthest behind
+    values = {"before": before, "overdue": overdue, "now": now, "ingest": INGEST_PREFIX}
     return [Stall(*row) for row in connection.execute(text(query), values)]
 
 

@@ -29,17 +29,32 @@ class Intake:
         refresh: Callable[["Pipeline | None"], "Pipeline"],
         clock: Callable[[], datetime],
         patience: Patience,
+        beat: Callable[[], None] = lambda: None,
     ) -> None:
-        """`refresh` is given the pipeline in use, and returns one with the models in service."""
+        """`refresh` is given the pipeline in use, and returns one with the models in service.
+
+        `beat` is called at each step of progress.
+        """
         self.database = database
         self.clock = clock
         self.patience = patience
         self.loaded: Pipeline | None = None
         self._refresh = refresh
+        self._beat = beat
 
     def pipeline(self) -> "Pipeline":
-        self.loaded = self.patience(lambda: self._refresh(self.loaded))
-        return self.loaded
+        pipeline = self.patience(lambda: self._refresh(self.loaded))
+        if pipeline is not self.loaded:
+            self.loaded, now = pipeline, self.clock()
+            self.transact(lambda c: health.report(c, health.MODEL, now, detail=self.describe()))
+        return pipeline
+
+    def describe(self) -> dict[str, object]:
+        """The detail of a heartbeat that names the model in use."""
+        if not self.loaded:
+            return {}
+        model = self.loaded.model
+        return {"model": f"{model.name} ({model.id})", "device": str(model.device)}
 
     def feed(self, batches: Iterable[Sequence[Event]]) -> Iterator["Outcome"]:
         """Yield each batch's outcome once it is committed, reading the next one meanwhile."""
@@ -80,6 +95,7 @@ class Intake:
             with self.database.transaction() as connection:
                 return action(connection)
 
+        self._beat()
         return self.patience(attempt)
 
     def _count(self, events: Sequence[Event], outcome: "Outcome", seconds: float) -> None:
@@ -94,6 +110,7 @@ class Intake:
 
     def _halving(self, pipeline: "Pipeline", events: Sequence[Event]) -> "Outcome":
         """Halve a batch that fails, in order, until the events to blame stand alone."""
+        self._beat()
         try:
             return self.patience(lambda: pipeline.process(events, self.clock()))
         except Unavailable:

@@ -8,8 +8,8 @@ from detectors.records.days import WINDOW_DAYS
 from store import accounts, attempts, feeds, health, posts, retention, set_aside, timelines
 from store.database import Database
 
-STALL_GRACE = timedelta(days=3)
-"""How long an account's days may wait for events that are still on their way."""
+STALL_GRACE = timedelta(days=1)
+"""It counts from when the account is seen to be stuck, so a monitor that was off can catch up."""
 
 _WINDOW = timedelta(days=WINDOW_DAYS)
 _ACCOUNTS_AT_ONCE = 500

@@ -25,7 +25,7 @@ from stream.kafka.topic import Message, Topic
 
 _CHUNK = 100
 _CHUNK_SECONDS = 0.04
-_BATCH_BYTES = 16 * 2**20
+_BATCH_BYTES = 2 * 2**20
 _STOP_SECONDS = 15
 
 
@@ -174,7 +174,6 @@ class Worker:
 
     def _backlog(self) -> Iterator[list[faust.EventT[bytes]]]:
         while not self._stop.is_set() and (events := self._inbox.take(0)):
-            self._beat("pipeline")
             self._busy_since = time.monotonic()
             yield events
 

@@ -56,9 +56,16 @@ def test_the_window_is_the_accounts_own_days(database, model):
 def test_a_stalled_account_is_cut_back_once_it_has_stood_still_for_the_grace(database, pipeline):
     retention.enforce(database, at(30), KEEP)
     pipeline.process(timeline("a", [10]), at(32))  # it is being fed after all
-    for today, oldest in ((32, 0), (34, 0), (35, 8)):
+    for today, oldest in ((32, 0), (32.4, 0), (33, 6)):
         retention.enforce(database, at(today), KEEP)
         assert oldest_days(database) == {oldest}
+
+
+def test_a_monitor_that_was_off_may_catch_up_first(database, pipeline):
+    pipeline.process(timeline("a", range(10, 28)), at(27, 20))
+    for today in (27.4, 40):
+        retention.enforce(database, at(today), KEEP)
+    assert oldest_days(database) == {0}
 
 
 def test_a_history_that_is_being_ingested_is_left_whole(database, pipeline):

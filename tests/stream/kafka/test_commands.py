@@ -36,6 +36,7 @@ def test_history_then_live_posts_alert_over_a_secured_broker(
     assert "SASL" in refused and "not-the-password" not in refused
 
     lowtide.environment["LOWTIDE_KAFKA_PASSWORD"] = kafka.PASSWORD
+    assert options.topic in lowtide("migrate").stderr
     lowtide("ingest", history)
     assert json.loads(lowtide("status", "--json", ok=False).stdout)["lag"] == len(posts)
     with Receiver() as receiver, Parts(lowtide, tmp_path / "log") as parts:
