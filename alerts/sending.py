@@ -68,7 +68,7 @@ class Sender:
         except aiosmtplib.SMTPResponseException as error:
             return Failure(f"SMTP {error.code}", down=error.code < 500)
         except (httpx.TransportError, aiosmtplib.SMTPException, OSError) as error:
-            return Failure(_cause(error), down=True)
+            return Failure(connection_fault(error), down=True)
         except Exception as error:  # one notice that cannot be sent must not stop the rest
             return Failure(f"a fault in lowtide ({type(error).__name__})")
 
@@ -142,7 +142,7 @@ def _sign(address: Address, notice_id: str, body: str) -> dict[str, str]:
     }
 
 
-def _cause(error: BaseException) -> str:
+def connection_fault(error: BaseException) -> str:
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, ssl.SSLCertVerificationError):

@@ -4,8 +4,6 @@ import ipaddress
 import re
 from urllib.parse import unquote
 
-import httpx
-
 from detectors.records.errors import LowtideError
 
 MAX_CHARACTERS = 4000
@@ -38,6 +36,8 @@ def mailboxes(url: str) -> list[str]:
 
 def check(url: str, channel: str | None) -> str:
     """Refuse a URL that is unfit for `channel`. Returns the channel, worked out if it is None."""
+    import httpx  # every command loads this module, and few need this
+
     if len(url) > MAX_CHARACTERS:
         raise LowtideError(f"A URL can have {MAX_CHARACTERS:,} characters at most.")
     is_mail = url.lower().startswith("mailto:")

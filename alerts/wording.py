@@ -86,6 +86,18 @@ _SHARES_OF_WORDS = {
     "inhibition": "words of restraint",
     "inclusive": "inclusive words",
     "exclusive": "exclusive words",
+    "negation": "words like no and never",
+    "nonfluencies": "hesitations like um and er",
+    "fillers": "fillers like you know",
+    "quantifiers": "words of amount",
+    "impersonal_pronouns": "words like it and that",
+    "articles": "writing style (articles)",
+    "verbs": "writing style (verbs)",
+    "auxiliary_verbs": "writing style (helping verbs)",
+    "adverbs": "writing style (adverbs)",
+    "prepositions": "writing style (prepositions)",
+    "conjunctions": "writing style (joining words)",
+    "function_words": "writing style (small words)",
 }
 _MEASURES = {"insomnia_index": "posts at night"} | _SHARES_OF_POSTS | _NUMBERS | _SHARES_OF_WORDS
 

@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 import httpx
 
 from alerts.retry import LONGEST_RETRY_AFTER, retry_after
-from alerts.sending import _cause as connection_fault
+from alerts.sending import connection_fault
 from stream.decoding import load_json
 from stream.sources.platform import Clock, Failure
 from stream.times import TimeReader
