@@ -28,6 +28,7 @@ def fit_mood2content(
     targets: NDArray[np.float64],
     settings: Mood2ContentSettings,
     *,
+    kind: type[Mood2Content] = Mood2Content,
     alpha: float = 0.5,
     steps: int = 1500,
     batch_size: int = 64,
@@ -41,7 +42,7 @@ def fit_mood2content(
     device = torch.device(device)
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
-        model = Mood2Content(settings).to(device)
+        model = kind(settings).to(device)
         optimiser = torch.optim.AdamW(model.parameters(), rate, weight_decay=weight_decay)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps)
         for _ in range(steps):
