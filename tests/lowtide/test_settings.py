@@ -1,7 +1,10 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from detectors.records.errors import LowtideError
-from lowtide.settings import load_settings
+from lowtide.settings import Settings, load_settings
 
 
 @pytest.fixture
@@ -38,3 +41,9 @@ def test_a_named_file_must_exist(file, monkeypatch):
     monkeypatch.setenv("LOWTIDE_CONFIG", str(file))
     with pytest.raises(LowtideError, match="No such file"):
         load_settings()
+
+
+def test_every_setting_is_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
+    documented = dict(re.findall(r"^\| `([a-z_]+)` \|[^|]*\| (.*) \|$", manual, re.MULTILINE))
+    assert documented == {name: field.description for name, field in Settings.model_fields.items()}
