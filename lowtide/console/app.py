@@ -41,7 +41,6 @@ def create_app(site: Site) -> FastAPI:
     app = FastAPI(
         openapi_url=None,
         redirect_slashes=False,
-        root_path=site.base,
         max_body_size=MAX_BODY_BYTES,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )

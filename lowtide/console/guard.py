@@ -29,13 +29,14 @@ _log = logging.getLogger(__name__)
 class Guard:
     def __init__(self, app: ASGIApp, url: str) -> None:
         self.app = app
-        self._host = urlsplit(url).hostname
+        self._url = urlsplit(url)
         self._headers = dict(_HEADERS)
         if url.startswith("https:"):
             self._headers["Strict-Transport-Security"] = "max-age=31536000"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         status, started = 0, time.perf_counter()
+        scope["root_path"] = self._url.path  # uvicorn's own is for a proxy that strips the path
 
         async def send_guarded(message: Message) -> None:
             nonlocal status
@@ -68,4 +69,4 @@ class Guard:
             name = urlsplit(f"//{host}").hostname or ""
         except ValueError:
             return False
-        return name == self._host or is_loopback(name)
+        return name == self._url.hostname or is_loopback(name)

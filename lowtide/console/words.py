@@ -31,7 +31,7 @@ OUTCOME_HINTS = {
 HEAT = {
     "often": "more than once",
     "once": "once",
-    "unmentioned": "not mentioned",
+    "unmentioned": "not that day",
     "silent": "no posts",
     "unknown": "not monitored",
 }

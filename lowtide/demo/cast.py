@@ -71,9 +71,9 @@ _NIGHT = (22, 29)
 SCRIPTS = (
     Script(
         _unwell("ada", "Europe/London", "clinic",
-                "Declines from day 70, posts at night and replies less.", 70),
+                "Declines from day 98, posts at night and replies less.", 98),
         ("books", "garden", "cooking"), 3.6, edges=True,
-        phases=(Phase(70, pool="symptoms", share=0.32, hours=_NIGHT, sociability=0.3),),
+        phases=(Phase(98, pool="symptoms", share=0.32, hours=_NIGHT, sociability=0.3),),
     ),
     Script(
         _unwell("bruno", "America/Chicago", "clinic",

@@ -3,22 +3,24 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
 from alerts import queue
 from alerts.desk import Desk
+from alerts.policy import Severity
 from lowtide.console import serving
 from lowtide.console.members import Office
 from lowtide.demo import cohort
 from lowtide.settings import Settings
 from lowtide.settings.console import ConsoleSettings
-from store import consent
+from store import casework, consent
 from store.casework import Selection
 from store.coverage import Outcome
 from store.database import Connection, Database
 from store.staff import Role
 
-VISITOR = "visitor"
+_VISITOR = "visitor"
 
 _COLLEAGUES = {"amina": ["clinic"], "tomas": ["campus", "community"]}
 _LINK_LIFE = timedelta(hours=12)
@@ -31,7 +33,7 @@ def console(settings: Settings, database: Database, port: int) -> Iterator[str]:
     settings = settings.model_copy(update=own)
     with serving.serving(settings, database, serving.listen(settings), demo=True) as (url, _):
         with database.transaction() as connection:
-            link = Office(connection, "demo", datetime.now(UTC)).link(VISITOR, url, _LINK_LIFE)
+            link = Office(connection, "demo", datetime.now(UTC)).link(_VISITOR, url, _LINK_LIFE)
         yield link
 
 
@@ -41,13 +43,16 @@ def furnish(connection: Connection, now: datetime) -> None:
     grouped = [replace(terms[each.account], group_name=each.group) for each in cohort.people()]
     consent.amend(connection, grouped)
     office = Office(connection, "demo", now)
-    office.add(VISITOR, [Role.COUNSELLOR, Role.ADMIN], None)
+    office.add(_VISITOR, [Role.COUNSELLOR, Role.ADMIN], None)
     for name, groups in _COLLEAGUES.items():
         office.add(name, [Role.COUNSELLOR], groups)
 
-    for item in queue.page(connection, Selection(), now, groups=_COLLEAGUES["amina"]).items:
-        alert = item.alert
-        desk = Desk(connection, "amina", min(alert.raised_at + timedelta(hours=9), now))
+    for item in queue.page(connection, Selection(), now).items:
+        alert, raised_at = item.alert, _when_raised(item)
+        casework.update(connection, alert.id, raised_at=raised_at)
+        if item.person.group not in _COLLEAGUES["amina"]:
+            continue
+        desk = Desk(connection, "amina", min(raised_at + timedelta(hours=9), now))
         desk.acknowledge(alert.id)
         desk.assign(alert.id, "amina")
         if alert.resolved_at:
@@ -55,3 +60,11 @@ def furnish(connection: Connection, now: datetime) -> None:
             replace(desk, now=alert.resolved_at).close(alert.id, Outcome.NEEDED_SUPPORT, note)
         else:
             desk.note(alert.id, "Rang, and left a message. They prefer a call after five.")
+
+
+def _when_raised(item: queue.Item) -> datetime:
+    """When a live monitor would have raised it. A replay's clock moves only with each batch."""
+    if item.alert.severity is Severity.URGENT:
+        return item.alert.opened_at
+    zone = ZoneInfo(item.person.timezone or "UTC")
+    return datetime.combine(item.alert.evidence.day + timedelta(days=1), time(), zone)

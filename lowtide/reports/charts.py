@@ -96,8 +96,13 @@ def sparkline(risks: Risks, *, width: int = 112, height: int = 28) -> Markup:
     first = risks[0][0]
     frame = _Frame(first, (risks[-1][0] - first).days + 1, 2, width - 2, 2, height - 2)
     floor = f'<path d="M0,{height - 1}H{width}" stroke="{RULE}"/>'
+    under = "".join(
+        f"M{frame.x(run[0][0])},{height - 1} {_points(frame, run)}V{height - 1}z"
+        for run in _runs(risks)
+    )
+    shade = f'<path d="{under}" fill="{LINE}" opacity=".14"/>'
     label = f"Risk went from {scored[0]:.2f} to {scored[-1]:.2f}"
-    return _svg("sparkline", width, height, label, [floor, _line(frame, risks)])
+    return _svg("sparkline", width, height, label, [floor, shade, _line(frame, risks)])
 
 
 def share_bar(share: float, *, hollow: bool = False) -> Markup:
@@ -121,11 +126,12 @@ def _runs(risks: Risks) -> Iterator[list[tuple[date, float]]]:
         yield [point for _, point in run]
 
 
+def _points(frame: _Frame, run: Sequence[tuple[date, float]]) -> str:
+    return " ".join(f"{frame.x(day)},{frame.y(risk)}" for day, risk in run)
+
+
 def _line(frame: _Frame, risks: Risks) -> str:
-    path = "".join(
-        "M" + " ".join(f"{frame.x(day)},{frame.y(risk)}" for day, risk in run) + "h0"
-        for run in _runs(risks)
-    )
+    path = "".join(f"M{_points(frame, run)}h0" for run in _runs(risks))
     return (
         f'<path d="{path}" fill="none" stroke="{LINE}" stroke-width="2" '
         'stroke-linecap="round" stroke-linejoin="round"/>'

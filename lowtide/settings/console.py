@@ -62,7 +62,7 @@ class ConsoleSettings(BaseModel):
             if url.startswith("http:") and not is_loopback(urlsplit(url).hostname or ""):
                 raise ValueError("plain HTTP is for loopback only; give an https:// URL")
             return url.rstrip("/")
-        host, port = info.data["console_host"], info.data.get("console_port")
+        host, port = info.data.get("console_host", "localhost"), info.data.get("console_port")
         if not is_loopback(_EVERY_ADDRESS.get(host, host)):
             raise ValueError("give the https:// URL at which staff reach this console_host")
         return loopback_url(host, port) if port else None

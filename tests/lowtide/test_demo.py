@@ -1,13 +1,38 @@
 import json
+import signal
+import subprocess
 
 from lowtide.demo.cohort import people
+from tests.support.console import Browser
 from tests.support.people import STATEMENT, SYMPTOMS
 
 KINDS = {"alert.opened": "episode", "alert.resolved": "resolved", "alert.quiet": "quiet"}
 
 
+def tour(link):
+    with Browser(base_url=link.partition("/sign-in")[0], trust_env=False, timeout=60) as visitor:
+        assert not visitor.is_signed_in
+        visitor.submit(link, "/sign-in/link")
+        assert visitor.get(link).status_code == 401
+        queue = visitor.read("/")
+        assert "demo-ada clinic" in queue.text and "needs attention" not in queue.text
+        cases = [each["href"] for each in queue.find("a") if "/alerts/" in each["href"]]
+        assert all("not a diagnosis" in visitor.read(case).text for case in cases)
+        assert "ending my life" in visitor.submit(cases[0], f"{cases[0]}/posts").text
+        assert "demo-bruno" in visitor.read("/?show=closed").text
+
+
 def test_the_demo_alerts_for_those_who_decline_and_no_one_else(lowtide, tmp_path):
-    printed = lowtide("demo", "--out", tmp_path).stdout
+    with lowtide.start("demo", "--serve", "--out", tmp_path, stdout=subprocess.PIPE) as demo:
+        try:
+            printed = ""
+            while not (line := demo.stdout.readline()).startswith("http://127.0.0.1:"):
+                assert line, printed
+                printed += line
+            tour(line.strip())
+        finally:
+            demo.send_signal(signal.SIGINT)
+    assert demo.returncode == 0
     bodies = [json.loads(line) for line in (tmp_path / "alerts.jsonl").read_text().splitlines()]
     raised = {
         (data["account"], "urgent" if data["severity"] == "urgent" else KINDS[body["type"]])
