@@ -19,12 +19,16 @@ __all__ = ["LowtideError", "evaluate", "replay", "train"]
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'lowtide' has no attribute {name!r}")
+    require_train_extra()
+    return getattr(import_module("lowtide.api"), name)
+
+
+def require_train_extra() -> None:
     if missing := [module for module in ("pandas", "scipy", "sklearn") if not find_spec(module)]:
         raise LowtideError(
             f"This needs lowtide's train extra, and {missing[0]} is not installed. "
             "In lowtide's folder, run: pip install '.[train]'"
         )
-    return getattr(import_module("lowtide.api"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,9 @@
 """The options of every command that reads a labelled cohort."""
 
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -89,6 +93,33 @@ SummariserOption = Annotated[
         rich_help_panel=FITTING,
     ),
 ]
+EncoderOption = Annotated[
+    str | None,
+    typer.Option(
+        "--encoder",
+        metavar="NAME",
+        help="For mood2content: tune this encoder, a Hugging Face name or a folder.",
+        rich_help_panel=FITTING,
+    ),
+]
+TeacherOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--teacher",
+        metavar="DIR",
+        help="For mood2content: tune against this folder from `lowtide build teacher`.",
+        rich_help_panel=FITTING,
+    ),
+]
+RateOption = Annotated[
+    float | None,
+    typer.Option(
+        "--rate",
+        metavar="RATE",
+        help="The peak learning rate of an encoder that is tuned. By default 5e-5.",
+        rich_help_panel=FITTING,
+    ),
+]
 ReaderOption = Annotated[
     Path | None,
     typer.Option(
@@ -98,6 +129,18 @@ ReaderOption = Annotated[
         rich_help_panel=FITTING,
     ),
 ]
+
+
+@contextmanager
+def steps_shown() -> Iterator[None]:
+    """Tuning an encoder can take hours, so its steps and losses go to standard error."""
+    log, handler = logging.getLogger("detectors.fitting"), logging.StreamHandler(sys.stderr)
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
 
 
 def given(context: typer.Context, *, but: str) -> dict[str, Any]:

@@ -56,6 +56,9 @@ def train(
     steps: cohorts.StepsOption = None,
     members: cohorts.MemberOption = None,
     summariser: cohorts.SummariserOption = None,
+    encoder: cohorts.EncoderOption = None,
+    teacher: cohorts.TeacherOption = None,
+    rate: cohorts.RateOption = None,
     reader: cohorts.ReaderOption = None,
     account: AccountOption = None,
     zone: ZoneOption = None,
@@ -65,7 +68,8 @@ def train(
     """Fit a system on a labelled cohort. The folder then works as --model."""
     from lowtide.reports.tables import write_table
 
-    trained = lowtide.train(**cohorts.given(context, but="scores"))
+    with cohorts.steps_shown():
+        trained = lowtide.train(**cohorts.given(context, but="scores"))
     if scores:
         days = trained.scores["day"].dt.strftime("%Y-%m-%d")
         write_table(scores, trained.scores.assign(day=days).to_dict("records"))

@@ -51,6 +51,11 @@ def train(
     """Fit on every account that is not marked `test`. The folds only measure; 0 skips them."""
     cohort, options = study.cohort, study.options
     system, variant = find(name)
+    if options.tunes and name.partition(":")[0] != "mood2content":
+        raise LowtideError(
+            "Of the systems, only mood2content tunes an encoder. Train it first, and give its "
+            f"folder to {name} as --reader."
+        )
     if out.exists() and any(out.iterdir()) and not (out / RECORD).exists():
         raise LowtideError(f"{out} holds other files than a trained model. Give a new folder.")
     split = given_split([person.row for person in cohort.people])

@@ -1,4 +1,4 @@
-"""Fitting the light form of Mood2Content, on the reader's frozen embeddings."""
+"""Fitting Mood2Content: its light form on the reader's frozen embeddings, or else in full."""
 
 from detectors.fitting.mood2content import fit_mood2content
 from detectors.fitting.systems.system import Fitted, Options, Sample, System
@@ -19,18 +19,24 @@ _ABOUT = {
 
 
 def fit(sample: Sample, options: Options, variant: str | None) -> Fitted:
+    encoded = variant != "no_user_encoder"
+    kind = MoodAndContent if variant == "concatenated" else Mood2Content
+    alpha = 1 if variant in ("no_distillation", "concatenated") else _ALPHA
+    if options.tunes:
+        from detectors.fitting.tuning.mood2content import fit_in_full  # transformers is slow
+
+        return fit_in_full(sample, options, kind=kind, alpha=alpha, encoded=encoded)
     steps = options.steps or min(
         max(_EPOCHS * len(sample) // _BATCH_SIZE, _LEAST_STEPS), _MOST_STEPS
     )
-    encoded = variant != "no_user_encoder"
     detector = fit_mood2content(
         sample.windows,
         sample.targets,
         Mood2ContentSettings(
             sample.reader.width, layers=int(encoded), positions=encoded, symptoms=True
         ),
-        kind=MoodAndContent if variant == "concatenated" else Mood2Content,
-        alpha=1 if variant in ("no_distillation", "concatenated") else _ALPHA,
+        kind=kind,
+        alpha=alpha,
         steps=steps,
         batch_size=_BATCH_SIZE,
         seed=options.seed,
@@ -43,4 +49,4 @@ def fit(sample: Sample, options: Options, variant: str | None) -> Fitted:
     return Fitted(detectors={"mood2content": detector}, reader=sample.reader, about=about)
 
 
-SYSTEM = System(fit=fit, variants=tuple(filter(None, _ABOUT)))
+SYSTEM = System(fit=fit, variants=tuple(filter(None, _ABOUT)), costly=lambda options: options.tunes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -98,12 +99,24 @@ class Options:
     """The systems of an ensemble."""
     summariser: str = "facebook/bart-large-cnn"
     """DepressionNet's: a Hugging Face name, or a folder."""
+    encoder: str | None = None
+    """For Mood2Content to tune: a Hugging Face name, or a folder."""
+    teacher: Path | None = None
+    """The folder of the mood encoder that it is tuned against."""
+    rate: float = 5e-5
+    """The peak learning rate of an encoder that is tuned."""
+
+    @property
+    def tunes(self) -> bool:
+        return bool(self.encoder or self.teacher)
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**31:
             raise LowtideError(f"The seed must be from 0 to {2**31 - 1}.")
         if self.steps is not None and self.steps < MIN_STEPS:
             raise LowtideError(f"The number of steps must be {MIN_STEPS} or more.")
+        if not 0 < self.rate < 1:
+            raise LowtideError("The rate must be above 0 and below 1, such as 5e-5.")
 
 
 @dataclass(frozen=True, kw_only=True)
