@@ -1,6 +1,6 @@
 """Staff accounts for the console, their tokens, and the count of passwords tried."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -158,7 +158,7 @@ def _access(member: Member) -> dict[str, object]:
     return vars(member) | {"roles": [role.value for role in member.roles], "groups": groups}
 
 
-def _members(connection: Connection, which: str, values: dict[str, object]) -> list[Member]:
+def _members(connection: Connection, which: str, values: Mapping[str, object]) -> list[Member]:
     query = """
         SELECT name, roles, groups, disabled, password_hash IS NOT NULL AS has_password,
                signed_in_at

@@ -81,9 +81,9 @@ class Visit:
     def page(self, template: str, status: int = 200, /, **values: object) -> Response:
         """Before sign-in the session cookie is a random value that only keys the CSRF token."""
         cookie = self._cookie("session") or tokens.new()
-        shared = {"me": self.member, "now": self.now, "csrf": tokens.for_forms(cookie)}
-        shared["health"] = self.site.health() if self.member else None
-        response = HTMLResponse(self.site.render(template, shared | values), status)
+        values |= {"me": self.member, "now": self.now, "csrf": tokens.for_forms(cookie)}
+        values["health"] = self.site.health() if self.member else None
+        response = HTMLResponse(self.site.render(template, values), status)
         if not self._cookie("session") and template.startswith("sign_in"):
             self._set_cookie(response, "session", cookie, self.door.life)
         return response

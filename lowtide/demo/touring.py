@@ -29,8 +29,8 @@ _LINK_LIFE = timedelta(hours=12)
 @contextmanager
 def console(settings: Settings, database: Database, port: int) -> Iterator[str]:
     """Serve on loopback, whatever a real console is set to do, and yield a one-time link."""
-    own = ConsoleSettings(console_port=0).model_dump() | {"console_port": port}
-    settings = settings.model_copy(update=own)
+    defaults = {name: field.default for name, field in ConsoleSettings.model_fields.items()}
+    settings = settings.model_copy(update=defaults | {"console_port": port})
     with serving.serving(settings, database, serving.listen(settings), demo=True) as (url, _):
         with database.transaction() as connection:
             link = Office(connection, "demo", datetime.now(UTC)).link(_VISITOR, url, _LINK_LIFE)
