@@ -67,12 +67,12 @@ class GeneralEncoder:
         return features
 
 
-def as_stack(model: PreTrainedModel, layers: list[int]) -> Stack:
-    """Some layers of a BERT or a RoBERTa, sharing its tensors."""
+def as_stack(model: PreTrainedModel) -> Stack:
+    """A BERT or a RoBERTa as a stack that shares its tensors."""
     config = model.config
     first_position = 0 if config.model_type == "bert" else config.pad_token_id + 1
     return Stack(
-        from_bert(model.state_dict(), layers, first_position),
+        from_bert(model.state_dict(), config.num_hidden_layers, first_position),
         heads=config.num_attention_heads,
         epsilon=config.layer_norm_eps,
     )
@@ -87,5 +87,5 @@ def encoder_of(model: PreTrainedModel, device: torch.device) -> GeneralEncoder |
         and config.hidden_act == "gelu"
         and not config.is_decoder
     ):
-        return PackedEncoder(as_stack(model, list(range(config.num_hidden_layers))), device)
+        return PackedEncoder(as_stack(model), device)
     return GeneralEncoder(model, device)

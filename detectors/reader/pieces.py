@@ -62,12 +62,11 @@ class Pieces:
 class Cutter:
     """Normalises, tokenises and cuts. It takes over the tokenizer that it is given."""
 
-    def __init__(self, tokenizer: Tokenizer, piece_tokens: int = PIECE_TOKENS) -> None:
+    def __init__(self, tokenizer: Tokenizer) -> None:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # "[SEP]" in a post is text
         self._tokenizer = tokenizer
-        self._piece_tokens = piece_tokens
         probe = tokenizer.encode("a")
         text_at = [at for at, special in enumerate(probe.special_tokens_mask) if not special]
         self._opening: list[int] = probe.ids[: text_at[0]]
@@ -77,7 +76,7 @@ class Cutter:
         """The pieces of all texts in order, and how many each text has (at least one)."""
         clean = [normalise(text) for text in texts]
         whole = [encoding.ids for encoding in self._tokenizer.encode_batch_fast(clean)]
-        longest = len(self._opening) + self._piece_tokens + len(self._closing)
+        longest = len(self._opening) + PIECE_TOKENS + len(self._closing)
         long = {at: sentences(clean[at]) for at, ids in enumerate(whole) if len(ids) > longest}
         # The space makes a byte-level tokenizer spell a first word as it would in mid-text.
         spaced = [f" {sentence}" for sentence in chain.from_iterable(long.values())]
@@ -87,7 +86,7 @@ class Cutter:
         counts = np.ones(len(texts), np.int64)
         done = 0
         for at, parts in long.items():
-            grouped = _group([next(tokenised).ids for _ in parts], self._piece_tokens)
+            grouped = _group([next(tokenised).ids for _ in parts])
             runs += whole[done:at]
             runs += ([*self._opening, *ids, *self._closing] for ids in grouped)
             counts[at], done = len(grouped), at + 1
@@ -99,14 +98,14 @@ class Cutter:
         return pieces.take(counts.cumsum() - counts)
 
 
-def _group(tokenised: list[list[int]], size: int) -> list[list[int]]:
+def _group(tokenised: list[list[int]]) -> list[list[int]]:
     """Fill each piece with whole sentences; slide a window over a sentence that fits in none."""
     pieces: list[list[int]] = [[]]
     for ids in tokenised:
-        if len(pieces[-1]) + len(ids) <= size:
+        if len(pieces[-1]) + len(ids) <= PIECE_TOKENS:
             pieces[-1] += ids
             continue
-        last = max(0, len(ids) - size)
-        starts = [*range(0, last, size - OVERLAP_TOKENS), last]
-        pieces += (ids[start : start + size] for start in starts)
+        last = max(0, len(ids) - PIECE_TOKENS)
+        starts = [*range(0, last, PIECE_TOKENS - OVERLAP_TOKENS), last]
+        pieces += (ids[start : start + PIECE_TOKENS] for start in starts)
     return [piece for piece in pieces if piece] or [[]]

@@ -104,8 +104,8 @@ class Stack(nn.Module):
         return torch.cat([mean, states.index_select(0, batch.offsets[:-1])], dim=1)
 
 
-def from_bert(bert: dict[str, Tensor], layers: list[int], first_position: int) -> dict[str, Tensor]:
-    """The tensors of a `Stack`, from some layers of a Hugging Face BERT or RoBERTa."""
+def from_bert(bert: dict[str, Tensor], layers: int, first_position: int) -> dict[str, Tensor]:
+    """The tensors of a `Stack`, from those of a Hugging Face BERT or RoBERTa."""
     positions = bert["embeddings.position_embeddings.weight"][first_position:]
     tensors = {
         "words": bert["embeddings.word_embeddings.weight"],
@@ -113,13 +113,13 @@ def from_bert(bert: dict[str, Tensor], layers: list[int], first_position: int) -
     }
     for kind in ("weight", "bias"):
         tensors[f"norm.{kind}"] = bert[f"embeddings.LayerNorm.{kind}"]
-        for ours, theirs in enumerate(layers):
-            source = f"encoder.layer.{theirs}"
-            tensors[f"layers.{ours}.qkv.{kind}"] = torch.cat(
+        for number in range(layers):
+            source = f"encoder.layer.{number}"
+            tensors[f"layers.{number}.qkv.{kind}"] = torch.cat(
                 [bert[f"{source}.attention.self.{of}.{kind}"] for of in ("query", "key", "value")]
             )
             for name, origin in _FROM_BERT.items():
-                tensors[f"layers.{ours}.{name}.{kind}"] = bert[f"{source}.{origin}.{kind}"]
+                tensors[f"layers.{number}.{name}.{kind}"] = bert[f"{source}.{origin}.{kind}"]
     return tensors
 
 

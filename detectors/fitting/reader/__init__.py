@@ -1,1 +1,1 @@
-"""The recipe of the bundled reader: tune large teachers, then distil them into a small stack."""
+"""The recipe of the bundled reader, and its evaluation."""

@@ -2,18 +2,15 @@
 
 import argparse
 import logging
-from dataclasses import fields, replace
+import random
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import torch
 
-from detectors.fitting.reader import figures, outside
-from detectors.fitting.reader.curriculum import Curriculum
-from detectors.fitting.reader.examples import Examples
-from detectors.fitting.reader.student import Plan, distil
-from detectors.fitting.reader.teacher import Teacher
+from detectors.fitting.reader import figures, outside, tuning
+from detectors.fitting.reader.lessons import lessons
 from detectors.reader import Reader, choose_device
 from detectors.reader.folder import Spec, Weights
 from detectors.reader.heads import LOGITS
@@ -21,35 +18,12 @@ from detectors.reader.heads import LOGITS
 BASE = Spec("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
 
 
-def gather(options: argparse.Namespace) -> None:
-    """Write what the teachers learn from, and what they label."""
-    curriculum = Curriculum(options.data, options.seed)
-    options.work.mkdir(mode=0o700, parents=True, exist_ok=True)
-    curriculum.for_teachers().save(options.work / "lessons")
-    curriculum.to_be_labelled().save(options.work / "transfer")
-
-
-def teach(options: argparse.Namespace) -> None:
-    """Tune one teacher and write its labels."""
-    teacher = Teacher(options.teacher, choose_device(options.device))
-    lessons = Examples.load(options.work / "lessons")
-    teacher.fit(
-        lessons, np.random.default_rng(options.seed), batch=options.batch, rate=options.rate
-    )
-    predicted = teacher.predict(Examples.load(options.work / "transfer").texts)
-    np.save(options.work / f"teacher-{Path(options.teacher).name}-{options.seed}.npy", predicted)
-
-
-def learn(options: argparse.Namespace) -> None:
-    """Distil all the teachers' labels into a reader."""
-    transfer = Examples.load(options.work / "transfer")
-    taught = np.mean([np.load(path) for path in sorted(options.work.glob("teacher-*.npy"))], axis=0)
-    targets = np.where(np.isnan(transfer.targets), taught, (transfer.targets + taught) / 2)
-    curriculum = Curriculum(options.data, options.seed)
-    lessons = curriculum.with_long_posts(Examples(transfer.texts, targets))
-    plan = Plan(**{field.name: getattr(options, field.name) for field in fields(Plan)})
-    chance = np.random.default_rng(options.seed)
-    distil(BASE, lessons, plan, chance, choose_device(options.device)).save(options.reader)
+def tune(options: argparse.Namespace) -> None:
+    """Make a reader by one pass over freshly drawn lessons."""
+    plan = tuning.Plan(layers=options.layers, rate=options.rate, seed=options.seed)
+    start = Weights.load(options.start) if options.start else BASE
+    drawn = lessons(options.data, options.lessons, random.Random(options.seed))
+    tuning.tune(start, drawn, plan, choose_device(options.device)).save(options.reader)
 
 
 def measure(options: argparse.Namespace) -> None:
@@ -70,35 +44,24 @@ def measure(options: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--device")
     steps = parser.add_subparsers(required=True)
     commands = {}
-    for step, folders in {
-        gather: ("data", "work"),
-        teach: ("work",),
-        learn: ("data", "work", "reader"),
-        measure: ("data", "reader"),
-    }.items():
-        commands[step] = steps.add_parser(step.__name__, help=step.__doc__)
-        commands[step].set_defaults(step=step)
-        for folder in folders:
-            commands[step].add_argument(folder, type=Path)
-    commands[teach].add_argument("teacher", help="a Hugging Face encoder")
-    commands[teach].add_argument("--batch", type=int, default=128)
-    commands[teach].add_argument("--rate", type=float, default=5e-5)
-    commands[learn].add_argument("--layers", type=int, nargs="+", default=Plan.layers)
-    for name in ("steps", "batch", "rate", "content_weight", "content_share"):
-        default = getattr(Plan, name)
-        commands[learn].add_argument(
-            f"--{name.replace('_', '-')}", type=type(default), default=default
-        )
+    for step in tune, measure:
+        commands[step] = command = steps.add_parser(step.__name__, help=step.__doc__)
+        command.set_defaults(step=step)
+        command.add_argument("data", type=Path, help="the folder of research data")
+        command.add_argument("reader", type=Path, help="the reader's folder")
+        command.add_argument("--device")
+    commands[tune].add_argument("--lessons", type=int, default=80_000)
+    commands[tune].add_argument("--start", type=Path, help="an earlier pass's reader")
+    commands[tune].add_argument("--layers", type=int, default=tuning.Plan.layers)
+    commands[tune].add_argument("--rate", type=float, default=tuning.Plan.rate)
+    commands[tune].add_argument("--seed", type=int, default=tuning.Plan.seed)
     commands[measure].add_argument("--split", choices=["val", "test"], default="val")
 
     options = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("detectors").setLevel(logging.INFO)
-    torch.manual_seed(options.seed)
     options.step(options)
 
 

@@ -19,6 +19,9 @@ KINDS = (
     *("figurative", "stress", "everyday"),
 )
 _GOEMOTIONS = 28
+_EMOTION_OF = {"annoyance": "anger", "excitement": "joy", "grief": "sadness"} | {
+    name: name for name in EMOTIONS
+}
 _SIZES = TASKS | {"kind": len(KINDS), "goemotions": _GOEMOTIONS}
 COLUMNS = {
     task: slice(int(end) - size, int(end))
@@ -47,15 +50,6 @@ class Examples:
         texts = [text for part in parts for text in part.texts]
         return cls(texts, np.concatenate([part.targets for part in parts]))
 
-    @classmethod
-    def load(cls, path: Path) -> "Examples":
-        texts = json.loads(path.with_suffix(".json").read_bytes())
-        return cls(texts, np.load(path.with_suffix(".npy")))
-
-    def save(self, path: Path) -> None:
-        path.with_suffix(".json").write_text(json.dumps(self.texts), encoding="utf-8")
-        np.save(path.with_suffix(".npy"), self.targets)
-
     def take(self, rows: NDArray[np.int64]) -> "Examples":
         return Examples([self.texts[row] for row in rows], self.targets[rows])
 
@@ -82,7 +76,7 @@ def mood(data: Path, split: str) -> dict[str, Examples]:
     sets = {}
     for task, classes in ("sentiment", SENTIMENTS), ("emotion", EMOTIONS):
         texts, rows = load(task)
-        chosen = [[row["label"] == name for name in classes] for row in rows]
+        chosen: list[list[float]] = [[row["label"] == name for name in classes] for row in rows]
         sets[task] = Examples.of(texts, **{task: chosen})
     texts, rows = load("emobank")
     ratings = [[(row[name] - 1) / 4 for name in AFFECTS] for row in rows]
@@ -90,7 +84,10 @@ def mood(data: Path, split: str) -> dict[str, Examples]:
     texts, rows = load("goemotions")
     names = sorted({name for row in rows for name in row["labels"]})
     felt = [[name in row["labels"] for name in names] for row in rows]
-    sets["goemotions"] = Examples.of(texts, goemotions=felt)
+    # A comment with one feeling that is plainly one of the four emotions teaches that task too.
+    emotions = [_EMOTION_OF.get(" ".join(row["labels"])) for row in rows]
+    chosen = [[np.nan if one is None else one == name for name in EMOTIONS] for one in emotions]
+    sets["goemotions"] = Examples.of(texts, goemotions=felt, emotion=chosen)
     return sets
 
 
@@ -123,6 +120,6 @@ def foreign(data: Path) -> list[str]:
 
 
 def unlabelled(data: Path, source: str, barred: set[str]) -> list[str]:
-    """A source's distinct texts in order, less the test split's and those in `barred`."""
-    texts = (one.text for one in corpus.sentences(data, source) if one.split != "test")
+    """The distinct texts of a source's training split, less those in `barred`."""
+    texts = (one.text for one in corpus.sentences(data, source) if one.split == "train")
     return [text for text in dict.fromkeys(texts) if text not in barred]

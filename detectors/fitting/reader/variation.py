@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from detectors.fitting.reader.examples import COLUMNS, SYMPTOM_COLUMNS, Examples
+from detectors.fitting.reader.examples import SYMPTOM_COLUMNS, Examples
 
 _SPELLINGS = [
     (re.compile(rf"\b{written}\b", re.IGNORECASE), typed)
@@ -52,28 +52,6 @@ def _typo(word: str, chance: random.Random) -> str:
     return word[:at] + slip + word[at + 2 :]
 
 
-def restyled(examples: Examples, times: int, chance: random.Random) -> Examples:
-    """The examples, and `times - 1` restyled copies of each."""
-    copies = [restyle(text, chance) for _ in range(times - 1) for text in examples.texts]
-    return Examples(examples.texts + copies, np.tile(examples.targets, (times, 1)))
-
-
-def mutate(text: str, other: str, chance: random.Random) -> str:
-    """A new text whose meaning may differ, for a teacher to label: cropped, thinned or spliced."""
-    words, others = text.split(), other.split()
-    start, end = sorted(chance.randint(0, len(words)) for _ in range(2))
-    match chance.randrange(4):
-        case 0 if end - start > 1:
-            words = words[start:end]
-        case 1:
-            words = [word for word in words if chance.random() > 0.15]
-        case 2:
-            words = words[:end] + others[chance.randint(0, len(others)) :]
-        case _ if words and others:
-            words[chance.randrange(len(words))] = chance.choice(others)
-    return restyle(" ".join(words), chance)
-
-
 def mixed(focus: Examples, filler: Examples, count: int, chance: random.Random) -> Examples:
     """Posts of one sentence of `focus` among others. Each symptom target is the strongest part's.
 
@@ -97,7 +75,9 @@ def mixed(focus: Examples, filler: Examples, count: int, chance: random.Random) 
     return posts
 
 
-def shows_nothing(examples: Examples) -> Examples:
-    """The everyday examples, in which no head sees anything."""
-    quiet = examples.targets[:, SYMPTOM_COLUMNS].max(axis=1) < 0.05
-    return examples.where(quiet & (examples.targets[:, COLUMNS["kind"].stop - 1] > 0.8))
+def draw(examples: Examples, count: int, chance: random.Random) -> Examples:
+    """`count` of the examples. None comes again until all have come, and then it is restyled."""
+    size = len(examples.texts)
+    drawn = examples.take(np.resize(chance.sample(range(size), size), count))
+    repeats = [restyle(text, chance) for text in drawn.texts[size:]]
+    return Examples(drawn.texts[:size] + repeats, drawn.targets)

@@ -74,7 +74,7 @@ def test_any_encoder_agrees_with_transformers(other, texts, pieces, device, tmp_
         states = [model(torch.from_numpy(ids)[None])[0][0] for ids in runs]
         plain = torch.stack([torch.cat([one.mean(0), one[0]]) for one in states])
         if model.config.model_type != "distilbert":
-            packed = PackedEncoder(general.as_stack(model, [0, 1]), CPU).encode(pieces, 300)
+            packed = PackedEncoder(general.as_stack(model), CPU).encode(pieces, 300)
             torch.testing.assert_close(packed[:30], plain, atol=1e-4, rtol=0)
     other.save(tmp_path)
     fast = Reader.load(tmp_path, device).features(texts[:30])

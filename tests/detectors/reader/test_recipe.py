@@ -4,10 +4,9 @@ import numpy as np
 import torch
 
 from detectors.fitting.corpus import Labelled
-from detectors.fitting.reader import training, variation
+from detectors.fitting.reader import variation
 from detectors.fitting.reader.examples import COLUMNS, WIDTH, Examples, harmless, symptom_examples
-from detectors.fitting.reader.student import Plan, distil
-from detectors.fitting.reader.teacher import Teacher
+from detectors.fitting.reader.tuning import Plan, task_loss, tune
 from detectors.fitting.written import written
 from detectors.reader import Reader
 from detectors.records.readings import SYMPTOMS
@@ -39,7 +38,7 @@ def test_written_sentences_have_known_labels():
 def test_unknown_targets_teach_nothing():
     logits = torch.zeros(1, WIDTH, requires_grad=True)
     targets = torch.from_numpy(Examples.of(["a"], related=1).targets)
-    training.task_loss(logits, targets).backward()
+    task_loss(logits, targets).backward()
     assert logits.grad[0].nonzero().flatten().tolist() == [COLUMNS["related"].start]
 
 
@@ -50,19 +49,17 @@ def test_a_mixed_post_has_its_strongest_sentences_targets():
     assert (posts["symptoms"] == LESSONS["symptoms"][1]).all()
 
 
-def test_a_teacher_learns_its_lessons(reader):
-    torch.manual_seed(0)
-    teacher = Teacher(reader.weights.spec.base, CPU)
-    for _ in range(4):
-        teacher.fit(LESSONS.take([0, 3] * 3), np.random.default_rng(0), batch=2, rate=1e-4)
-    related = teacher.predict(LESSONS.texts)[:, COLUMNS["related"].start]
-    assert related[0] > related[3] + 0.2
+def test_a_draw_repeats_nothing_until_all_has_come():
+    drawn = variation.draw(LESSONS, 6, random.Random(0))
+    assert sorted(drawn.texts[:4]) == sorted(LESSONS.texts)
+    np.testing.assert_array_equal(drawn.targets[4:], drawn.targets[:2])
 
 
-def test_a_distilled_reader_gives_its_lessons_back(reader):
-    torch.manual_seed(0)
-    plan = Plan(layers=(0,), steps=40, batch=4)
-    student = distil(reader.weights.spec, LESSONS, plan, np.random.default_rng(0), CPU)
-    read = Reader(student, CPU).read(LESSONS.texts)
-    assert read.urgent.tolist() == [False, True, False, False]
-    assert (read.related > 0.5).tolist() == [True, True, False, False]
+def test_a_tuned_reader_gives_its_lessons_back_and_a_later_pass_starts_from_it(reader):
+    repeated = LESSONS.take(list(range(4)) * 40)
+    first = tune(reader.weights.spec, repeated, Plan(layers=1, batch=4, rate=5e-4), CPU)
+    second = tune(first, LESSONS, Plan(layers=1, batch=4, rate=0), CPU)
+    for weights in first, second:
+        read = Reader(weights, CPU).read(LESSONS.texts)
+        assert read.urgent.tolist() == [False, True, False, False]
+        assert (read.related > 0.5).tolist() == [True, True, False, False]
