@@ -2,8 +2,12 @@
 
 from datetime import date, timedelta
 
+from msgspec.structs import replace
+
 from lowtide import health
 from store import approvals
+from stream.platforms import mastodon, x
+from stream.times import TimeReader
 from tests.support.people import query
 from tests.support.platforms.world import NOON
 
@@ -73,6 +77,23 @@ def test_a_handle_holds_ticks_from_its_confirmation_with_no_source_running(world
     assert marks["source:mastodon"] == NOON - timedelta(28)
     problems = health.check(world.settings, world.database, world.now).problems
     assert "The mastodon source: It is not running. Start `lowtide run`." in problems
+
+
+def test_ids_differ_between_platforms_and_agree_with_their_exports(world):
+    for platform in ("bluesky", "mastodon", "x"):
+        world.link("s1", platform, "kit")
+        world[platform].post("kit", platform).id = "1899000000000000001"
+    id, times = "1899000000000000001", TimeReader(NOON)
+    note = {"id": f"{world.mastodon.url}/users/kit/statuses/{id}", "content": "mastodon"}
+    activity = {"type": "Create", "actor": "kit", "published": NOON, "to": "Public", "object": note}
+    exported = [
+        x.v1_event({"id_str": id, "created_at": NOON, "full_text": "x"}, times, "s1"),
+        replace(mastodon.activity_post(activity, times), account="s1"),
+    ]
+    assert world.pipeline.process(exported, NOON).done["posts"] == 2
+    world.start().once()
+    assert len(world.sent) == 3
+    assert sorted(world.texts()) == ["bluesky", "mastodon", "x"]
 
 
 def test_a_hidden_handle_keeps_no_other_waiting(world):
