@@ -11,6 +11,11 @@ from detectors.records.events import Delete, Event
 from store.database import Connection, copy_rows, fetch_binary
 
 
+def zone_of(timezone: str | None) -> tzinfo:
+    """The zone of an account's days: UTC when its own is unknown."""
+    return ZoneInfo(timezone) if timezone else UTC
+
+
 @dataclass(frozen=True, slots=True)
 class Account:
     id: int
@@ -24,8 +29,7 @@ class Account:
 
     @property
     def zone(self) -> tzinfo:
-        """The zone of the account's days: UTC when its own is unknown."""
-        return ZoneInfo(self.timezone) if self.timezone else UTC
+        return zone_of(self.timezone)
 
     def lapse(self, moment: datetime) -> str | None:
         """Why consent does not cover `moment`, or None if it does."""
