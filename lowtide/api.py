@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 import pandas as pd
 
 from alerts.payloads import AlertData
@@ -180,6 +181,8 @@ def _take(kind: type[T], options: dict[str, object], **fixed: object) -> T:
     for name, wanted in typing.get_type_hints(kind).items():
         if name in fixed or (value := options.pop(name, None)) is None:
             continue
+        if isinstance(value, np.generic):
+            value = value.item()
         if typing.get_origin(wanted) is tuple and isinstance(value, str | os.PathLike):
             value = [value]
         try:

@@ -1,5 +1,7 @@
 """Fitting Mood2Content with the paper's joint loss."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -28,7 +30,7 @@ def fit_mood2content(
     targets: NDArray[np.float64],
     settings: Mood2ContentSettings,
     *,
-    kind: type[Mood2Content] = Mood2Content,
+    kind: Callable[[Mood2ContentSettings], Mood2Content] = Mood2Content,
     alpha: float = 0.5,
     steps: int = 1500,
     batch_size: int = 64,

@@ -9,6 +9,7 @@ _BATCH_SIZE = 32
 _EPOCHS = 14
 _LEAST_STEPS, _MOST_STEPS = 40, 5000
 _ALPHA = 0.5
+_SYMPTOM_GAIN = 3
 
 _ABOUT = {
     None: "distilled toward the reader's mood features, under a Transformer over the days",
@@ -35,7 +36,7 @@ def fit(sample: Sample, options: Options, variant: str | None) -> Fitted:
         Mood2ContentSettings(
             sample.reader.width, layers=int(encoded), positions=encoded, symptoms=True
         ),
-        kind=kind,
+        kind=lambda settings: _symptoms_first(kind(settings)),
         alpha=alpha,
         steps=steps,
         batch_size=_BATCH_SIZE,
@@ -47,6 +48,14 @@ def fit(sample: Sample, options: Options, variant: str | None) -> Fitted:
         f"symptom readings, {_ABOUT[variant]}, and attention pooling. Fitted in {steps:,} steps."
     )
     return Fitted(detectors={"mood2content": detector}, reader=sample.reader, about=about)
+
+
+def _symptoms_first(model: Mood2Content) -> Mood2Content:
+    """Start blind to the embedding: a small cohort cannot unlearn a random projection of it."""
+    assert model.symptoms is not None
+    model.embedding.weight.data.zero_()
+    model.symptoms.weight.data *= _SYMPTOM_GAIN
+    return model
 
 
 SYSTEM = System(fit=fit, variants=tuple(filter(None, _ABOUT)), costly=lambda options: options.tunes)
