@@ -1,8 +1,9 @@
 """A user's own labelled texts, from a spreadsheet. No error repeats a text."""
 
+import difflib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -79,10 +80,11 @@ def read_sentences(path: Path) -> Examples:
             for name, cell in zip(NAMES, given, strict=True)
         )
 
-    rows = dict.fromkeys(row for _, row in _parsed(path, _TEXT | _HEADS, [], parse, MAX_SENTENCES))
+    parsed = _parsed(path, _TEXT | _HEADS, [], parse, MAX_SENTENCES)
+    rows = dict.fromkeys(row for _, row in parsed if max(row[1]) >= 0)
     if present == {"text"}:
         raise LowtideError(f"{path} needs one or more of these columns: {', '.join(NAMES)}.")
-    labels = np.array([marks for _, marks in rows], np.float32)
+    labels = np.array([marks for _, marks in rows], np.float32).reshape(-1, len(NAMES))
     for name, column in zip(NAMES, labels.T, strict=True):
         yes, no = (column == 1).sum(), (column == 0).sum()
         if name in present and min(yes, no) < LEAST_A_CLASS:
@@ -146,6 +148,7 @@ def _records(
                 if names.count(name) > 1:
                     raise LowtideError(f"{path} has two columns that mean {name}. Remove one.")
             assert header
+            _refuse_misspelt(path, header, columns, places)
             file.seek(0)
             for line, cells in sheets.rows(sheets.as_text(file), header):
                 if isinstance(cells, Unreadable):
@@ -155,3 +158,16 @@ def _records(
                     yield line, {n: fields.mend(whole[at]).strip() for n, at in places.items()}
     except OSError as error:
         raise LowtideError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _refuse_misspelt(
+    path: Path, header: sheets.Header, columns: Mapping[str, str], found: Collection[str]
+) -> None:
+    """A column that is passed over would leave its head as it was, with no word said."""
+    absent = [key for key, name in columns.items() if name not in found]
+    for number, key in enumerate(header.keys, 1):
+        for meant in difflib.get_close_matches(key, absent, n=1, cutoff=0.85):
+            raise LowtideError(
+                f"Column {number} of {path} looks like {columns[meant]}. If it is, call it so; if "
+                "not, give it a name that is less alike."
+            )

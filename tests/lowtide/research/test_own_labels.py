@@ -47,7 +47,8 @@ def test_refitted_heads_learn_a_communitys_own_phrase_and_change_nothing_else(
 
 def test_a_sheet_is_read_as_people_save_it(tmp_path):
     rows = "".join(f"{n};text {n};{('No', 'YES')[n % 2]};{n % 2}.0\r\n" for n in range(10))
-    sheet = f"\ufeffOur labels\r\n\r\nid;Text;Self-harm;Related\r\n{rows}9;text 9;yes;1\r\n;last;1"
+    sheet = f"\ufeffOur labels\r\n\r\nid;Text;Self-harm;Related\r\n{rows}"
+    sheet += "9;text 9;yes;1\r\n;last;1\r\n;to do"
     read = read_sentences(saved(tmp_path, sheet))
     assert read["symptoms"][:, -1].tolist() == [0, 1] * 5 + [1]
     np.testing.assert_array_equal(read["related"][:, 0], [0, 1] * 5 + [np.nan])
@@ -67,6 +68,7 @@ def test_a_sheet_is_read_as_people_save_it(tmp_path):
         ("emotion", "text,label\nsecret,joy\n", "1 different labels"),
         ("targeted", f"text,label\n{MOODS}", "column called target"),
         (None, f"text,label\n{MOODS}", "one or more of these columns"),
+        (None, "text,sleep,apetite\nsecret,1,1\n", "Column 3 .* looks like appetite"),
         (None, f"text,sleep\n{MOODS}", "line 2: sleep must be"),
         (None, "text,sleep\nsecret,1\nsecrets,\n", "1 sentences marked 1 and 0 marked 0"),
     ],
