@@ -116,8 +116,7 @@ services:
 
   sources:
     <<: *lowtide
-    command: [sources, run]
-    healthcheck: { disable: true } # it has no port; the scheduler's /healthz speaks for it
+    command: [sources, run, --metrics-port=9464]
 
   console:
     <<: *lowtide

@@ -74,6 +74,7 @@ class _Monitor(Collector):
             ("done", "Events and posts taken in, days closed and alerts raised.", "what"),
             ("skipped", "Events dropped.", "reason"),
             ("set_aside", "Messages ever set aside.", "reason"),
+            ("source_faults", "Faults met by the live sources.", "fault"),
         ):
             counter = CounterMetricFamily(f"lowtide_{family}", about, labels=[label])
             yield _filled(counter, found.totals.get(family, {}))

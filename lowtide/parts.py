@@ -133,5 +133,6 @@ def running(
         if not (isinstance(error, Unavailable) and part.stop.is_set()):
             _log.error("failed", exc_info=error)
             raise
-        sys.exit(0)  # stopped during an outage
+        _log.info("stopped")  # during an outage
+        sys.exit(0)
     _log.info("stopped")

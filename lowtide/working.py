@@ -3,6 +3,9 @@
 import atexit
 import gc
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from lowtide.feeding import new_intake
 from lowtide.parts import Part, start_afresh
@@ -11,6 +14,8 @@ from stream.kafka.consuming import Consumer
 from stream.kafka.options import KafkaOptions
 from stream.kafka.topic import Topic
 from stream.kafka.worker import Worker
+
+_EXIT_SECONDS = 5
 
 
 def serve(settings: Settings, options: KafkaOptions, part: Part) -> None:
@@ -40,3 +45,19 @@ def serve(settings: Settings, options: KafkaOptions, part: Part) -> None:
     if trouble:
         part.mourn(part.name, os.getpid())
         start_afresh(trouble)
+
+
+@contextmanager
+def sure_to_exit() -> Iterator[None]:
+    """End the process soon after the block: while the broker is away, Faust's thread never ends."""
+    status = 1
+    try:
+        yield
+        status = 0
+    except SystemExit as asked:
+        status = int(bool(asked.code))
+        raise
+    finally:
+        timer = threading.Timer(_EXIT_SECONDS, os._exit, [status])
+        timer.daemon = True
+        timer.start()

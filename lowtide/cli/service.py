@@ -64,7 +64,7 @@ def worker(metrics_port: PortOption = None) -> None:
 
     settings = load_settings()
     options = kafka_options(settings)
-    with parts.running(settings, "worker", port=metrics_port) as part:
+    with working.sure_to_exit(), parts.running(settings, "worker", port=metrics_port) as part:
         working.serve(settings, options, part)
 
 

@@ -5,6 +5,7 @@ agent that raises loses messages. So the agent only queues raw bytes, and a thre
 """
 
 import asyncio
+import logging
 import threading
 import time
 from collections import deque
@@ -26,7 +27,8 @@ from stream.kafka.topic import Message, Topic
 _CHUNK = 100
 _CHUNK_SECONDS = 0.04
 _BATCH_BYTES = 2 * 2**20
-_STOP_SECONDS = 15
+_STOP_SECONDS = 8
+_log = logging.getLogger(__name__)
 
 
 class _Inbox:
@@ -196,12 +198,14 @@ class Worker:
             while not self._stop.wait(interval):
                 if (since := self._busy_since) and time.monotonic() - since > interval:
                     watch.start_over()  # the pipeline is what is slow, or the database is away
-                with suppress(Unavailable):
+                try:
                     watch.look()
-                    if stuck := watch.stuck(self._stall_seconds):
-                        mine = {each.partition for each in app.consumer.assignment()}
-                        if not mine or mine & stuck:
-                            return "partitions_stuck"
+                except Unavailable as error:
+                    _log.warning("broker_unavailable", exc_info=error)
+                if stuck := watch.stuck(self._stall_seconds):
+                    mine = {each.partition for each in app.consumer.assignment()}
+                    if not mine or mine & stuck:
+                        return "partitions_stuck"
         return None
 
 
