@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
+from store.accounts import zone_of
 from store.database import Connection, fetch_binary
 
 DAY_ZERO = "(DATE '0001-01-01' - 1)"
@@ -72,6 +73,11 @@ class Due:
     closed_through: int
     horizon: datetime
     """The time up to which its consent ran and all its feeds have been read."""
+
+    @property
+    def last_ended_day(self) -> int:
+        """The latest of the account's days that was over by the horizon."""
+        return self.horizon.astimezone(zone_of(self.timezone)).toordinal() - 1
 
 
 def due(connection: Connection, now: datetime, *, window_days: int) -> list[Due]:

@@ -1,7 +1,7 @@
 """Runs an archive through the pipeline on the archive's own clock."""
 
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 from detectors.records.events import Event
 from store import accounts
@@ -9,9 +9,9 @@ from stream.archives import Archive
 from stream.batching import batched
 from stream.pipeline import Outcome, Pipeline
 from stream.tables import AccountRow
+from stream.times import EARLIEST
 
 BATCH_SIZE = 2000
-_ALWAYS = datetime(1900, 1, 1, tzinfo=UTC)
 
 
 def replay(
@@ -28,7 +28,7 @@ def replay(
     each within its dates.
     """
     with pipeline.database.transaction() as connection:
-        accounts.insert(connection, _enrolments(archive.accounts, table), _ALWAYS)
+        accounts.insert(connection, _enrolments(archive.accounts, table), EARLIEST)
     outcome = Outcome(skipped=archive.skipped.copy())
     for done in pipeline.stream(batched(archive, batch_size), _clock):
         outcome.add(done)
@@ -40,7 +40,7 @@ def replay(
 
 
 def _clock(batch: Sequence[Event]) -> datetime:
-    return next((event.at for event in batch if event.at), _ALWAYS)
+    return next((event.at for event in batch if event.at), EARLIEST)
 
 
 def _enrolments(refs: set[str], table: Sequence[AccountRow]) -> list[accounts.Enrolment]:
@@ -55,6 +55,6 @@ def _enrolment(ref: str, row: AccountRow | None) -> accounts.Enrolment:
         ref=ref,
         timezone=row.timezone if row else None,
         consent_ref="replay",
-        consent_from=(row.consent_from if row else None) or _ALWAYS,
+        consent_from=(row.consent_from if row else None) or EARLIEST,
         consent_until=row.consent_until if row else None,
     )

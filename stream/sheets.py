@@ -19,7 +19,7 @@ HEADER_LINES = 50
 WORKBOOK = "it is a workbook; save the sheet as CSV UTF-8"
 
 _DELIMITERS = ",;\t|"
-_KEPT_AS_TEXT = re.compile(r'="(\d+)"')
+_KEPT_AS_TEXT = re.compile(r"""="(\d+)"|'(\s*[=+\-@].*)""")
 _NOT_TEXT = {
     rb"\xff\xfe|\xfe\xff|\0?([^\0]\0){4}": "it is UTF-16; save it as UTF-8",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": WORKBOOK,
@@ -108,9 +108,9 @@ def rows(text: TextIO, header: Header) -> Iterator[tuple[int, list[str] | Unread
 
 
 def plain(cell: str) -> str:
-    """Undo ="123", the way to keep a spreadsheet from rounding an id."""
+    """Undo ="123" and '@name, which keep a spreadsheet from rounding an id or running it."""
     kept = _KEPT_AS_TEXT.fullmatch(cell)
-    return kept[1] if kept else cell
+    return (kept[1] or kept[2]) if kept else cell
 
 
 def _unquoted(line: str, fault: Unreadable, header: Header) -> list[str]:

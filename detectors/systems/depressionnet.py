@@ -116,8 +116,8 @@ class DepressionNet(Detector[DepressionNetSettings]):
 
     def forward(self, batch: Batch, earlier: Mapping[str, Verdict]) -> Verdict:
         inputs = self.gather(batch)
-        parts = torch.arange(len(batch)).split(_AT_ONCE)
-        logits = torch.cat([self.logits(inputs.pick(part.tolist())) for part in parts])
+        parts = (range(len(batch))[at : at + _AT_ONCE] for at in range(0, len(batch), _AT_ONCE))
+        logits = torch.cat([self.logits(inputs.pick(part)) for part in parts])
         return Verdict(logits.double().sigmoid())
 
     def _summary_branch(self, tokens: Sequence[list[int]]) -> Tensor:

@@ -20,6 +20,7 @@ from detectors.records.days import WINDOW_DAYS
 from detectors.records.events import Event, Post
 from detectors.records.tallies import COLUMN, UNIT
 from store import accounts, models, outbox, posts, timelines
+from store.accounts import zone_of
 from store.database import Connection, Database
 from stream.pipeline import rounds, windows
 from stream.pipeline.closing import Closing, OnClosed, Subject
@@ -113,8 +114,7 @@ class Pipeline:
                 due = timelines.due(connection, now, window_days=WINDOW_DAYS)
         closes = []
         for each in due:
-            today = _local_day(each.horizon, each.timezone)
-            through = today if including_today and each.horizon == now else today - 1
+            through = each.last_ended_day + (including_today and each.horizon == now)
             if through > each.closed_through:
                 closes.append((each, through))
 
@@ -257,9 +257,5 @@ def _catches_up(timeline: timelines.Timeline, now: datetime) -> bool:
     return (
         timeline.live_since is None
         and timeline.closed_through is not None
-        and timeline.closed_through >= _local_day(now, timeline.timezone) - 1
+        and timeline.closed_through >= now.astimezone(zone_of(timeline.timezone)).toordinal() - 1
     )
-
-
-def _local_day(moment: datetime, timezone: str | None) -> int:
-    return moment.astimezone(ZoneInfo(timezone) if timezone else UTC).toordinal()

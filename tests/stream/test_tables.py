@@ -134,3 +134,8 @@ def test_a_table_that_cannot_be_trusted_says_why(table, saved, cause):
 def test_a_missing_table_is_named(tmp_path):
     with pytest.raises(LowtideError, match=r"nowhere\.csv: No such file"):
         read_accounts(tmp_path / "nowhere.csv")
+
+
+def test_an_account_that_was_guarded_against_formulas_reads_back(table):
+    rows = table("account,label\n'@ann,1\n'tis,0\n")
+    assert [row.account for row in rows] == ["@ann", "'tis"]

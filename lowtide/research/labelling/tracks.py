@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from datetime import UTC
 from itertools import groupby
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import msgspec
 
@@ -16,6 +14,7 @@ from detectors.words.language import is_english
 from detectors.words.tokens import prose, words_of
 from lowtide.research.labelling import statements
 from lowtide.research.labelling.statements import IndexEvent
+from store.accounts import zone_of
 from stream.archives import sorting
 from stream.tables import AccountRow
 
@@ -91,7 +90,7 @@ def _marks(
             and post.at <= (row.consent_until or post.at)
         ):
             continue
-        day = post.created_at.astimezone(ZoneInfo(row.timezone) if row and row.timezone else UTC)
+        day = post.created_at.astimezone(zone_of(row.timezone if row else None))
         index = event.date_in(post.text, day.date()) if event else None
         yield _Mark(
             post.account,
