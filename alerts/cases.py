@@ -94,7 +94,7 @@ class Evidence:
 def case(
     connection: Connection, alert_id: str, *, actor: str, now: datetime, groups: Groups = None
 ) -> Case:
-    alert = queue.find(connection, alert_id, groups)
+    alert = _open(connection, alert_id, groups, now)
     audit.record(connection, actor=actor, action="alert.viewed", now=now, alert_id=alert.id)
     return Case(alert, alert.status(now), _profile(connection, alert.account_id, now))
 
@@ -111,7 +111,7 @@ def evidence(
     connection: Connection, alert_id: str, *, actor: str, now: datetime, groups: Groups = None
 ) -> Evidence:
     """The person's own posts on the alert's risk days. Commit before showing them to anyone."""
-    alert = queue.find(connection, alert_id, groups)
+    alert = _open(connection, alert_id, groups, now)
     risk_days = {risky.day for risky in alert.evidence.risk_days}
     near = alert.opened_at if alert.severity is Severity.URGENT else None
     held = casework.posts(connection, alert.account_id, risk_days, near, URGENT_GROUP)
@@ -133,6 +133,15 @@ def evidence(
         detail={"posts": len(shown)},
     )
     return Evidence(tuple(shown), len(weighed) - len(shown), gone, stand_ins and bool(shown))
+
+
+def _open(connection: Connection, alert_id: str, groups: Groups, now: datetime) -> Alert:
+    """A statement that joined an urgent alert after this look would be closed with it, unread."""
+    alert = queue.find(connection, alert_id, groups)
+    if alert.severity is not Severity.URGENT:
+        return alert
+    casework.end_group(connection, alert.id, now)
+    return queue.find(connection, alert.id, groups)
 
 
 def _weighed(post: casework.HeldPost) -> tuple[float, EvidencePost]:

@@ -49,7 +49,7 @@ def join_urgent(connection: Connection, account_id: int, at: datetime, within: t
     """Count a statement into an urgent alert from near its time that no one has yet looked at."""
     query = """
         UPDATE alerts SET statements = statements + 1
-        WHERE acknowledged_at IS NULL AND closed_at IS NULL AND id = (
+        WHERE viewed_at IS NULL AND acknowledged_at IS NULL AND closed_at IS NULL AND id = (
             SELECT id FROM alerts
             WHERE account_id = :account_id AND severity = 'urgent'
               AND opened_at > :earliest AND opened_at < :latest

@@ -95,7 +95,7 @@ def count(connection: Connection, selection: Selection, now: datetime, groups: G
 
 def _narrowing(selection: Selection) -> str:
     tests = {
-        "assignee = :assignee": selection.assignee is not None,
+        "lower(assignee) = lower(:assignee)": selection.assignee is not None,
         "assignee IS NULL": selection.unassigned,
         "severity = :severity": selection.severity is not None,
         "ref = :account": selection.account is not None,
@@ -122,6 +122,12 @@ def of_account(connection: Connection, account_id: int) -> list[Row]:
 def update(connection: Connection, alert_id: str, **columns: object) -> None:
     query = f"UPDATE alerts SET {', '.join(f'{name} = :{name}' for name in columns)} WHERE id = :id"
     connection.execute(text(query), columns | {"id": alert_id})
+
+
+def end_group(connection: Connection, alert_id: str, now: datetime) -> None:
+    """Let no more statements join an urgent alert. One that is joining it is waited for."""
+    query = "UPDATE alerts SET viewed_at = :now WHERE id = :id AND viewed_at IS NULL"
+    connection.execute(text(query), {"id": alert_id, "now": now})
 
 
 def add_note(connection: Connection, note: Note) -> None:

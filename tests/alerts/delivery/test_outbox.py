@@ -6,10 +6,12 @@ from datetime import timedelta
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from alerts import endpoints, redelivery, retry, trial
+from alerts import cases, endpoints, redelivery, retry, trial
+from alerts.desk import Desk
 from alerts.dispatcher import Drained
 from alerts.policy import Severity, Turn
 from detectors.records.errors import LowtideError
+from store.coverage import Outcome
 
 ESCALATED = {"turn": Turn.ESCALATED, "severity": Severity.HIGH}
 
@@ -225,6 +227,21 @@ def test_a_trial_holds_back_all_but_urgent_alerts(service, send_open):
     assert service.drain().delivered == send_open  # no one hears the end of what they never heard
     service.do(trial.begin)
     assert service.do(trial.end) == 0
+
+
+@pytest.mark.parametrize("look", [cases.case, cases.evidence])
+def test_a_statement_made_while_staff_read_the_last_is_not_closed_with_it(service, look):
+    receiver = service.receiver()
+    service.urgent()
+    ((first,),) = service.query("SELECT id FROM alerts")
+    service.do(look, first)
+    service.now += timedelta(minutes=5)
+    service.urgent()
+    with service.database.transaction() as connection:
+        Desk(connection, "ada", service.now).close(first, Outcome.FALSE_ALARM)
+    service.drain()
+    assert receiver.types == ["alert.opened"] * 2
+    assert len(service.query("SELECT 1 FROM alerts WHERE closed_at IS NULL")) == 1
 
 
 def traces(service, ref):

@@ -10,6 +10,7 @@ CREATE TABLE alerts (
     raised_at timestamptz NOT NULL,  -- when it last came onto the queue
     quiet_at timestamptz,  -- when the person was last found to have gone quiet
     resolved_at timestamptz,
+    viewed_at timestamptz,  -- when staff first opened an urgent alert, which ends its group
     -- Staff's work. An escalation clears all but the assignee.
     assignee text,
     acknowledged_at timestamptz,
