@@ -11,13 +11,27 @@ from store.database import Connection
 
 
 def reschedule(connection: Connection, now: datetime) -> None:
-    """After a change of routes, move what waits for cover hours to when they now begin."""
+    """After a change of routes or groups, route again what waits for cover hours.
+
+    An endpoint that has not yet heard of the alert, and that it no longer goes to, never does.
+    """
+    routes.lock(connection)
     destinations = cache(Rota.load(connection).destinations)
-    moved = [
-        (notice_id, endpoint, destinations(severity, group, now).get(endpoint, now))
-        for notice_id, endpoint, severity, group in deliveries.awaiting_cover(connection, now)
-    ]
-    deliveries.queue(connection, moved)
+    holders: set[tuple[str, str]] = set()
+    wanted: dict[tuple[str, str], datetime] = {}
+    taken_back = []
+    for each in deliveries.awaiting_cover(connection, now):
+        routed = destinations(each.severity, each.group_name, now)
+        if each.heard or each.endpoint in routed or (each.alert_id, each.endpoint) in holders:
+            holders.add((each.alert_id, each.endpoint))
+            wanted[each.notice_id, each.endpoint] = routed.get(each.endpoint, now)
+        else:
+            deliveries.end(connection, each.id, "withheld", "rerouted", now)
+            taken_back.append(each.notice_id)
+            for name in routed.keys() - each.given_to:
+                wanted[each.notice_id, name] = routed[name]
+    deliveries.queue(connection, [(*key, at) for key, at in wanted.items()])
+    deliveries.return_stranded(connection, taken_back)
     outbox.reconsider(connection)
 
 

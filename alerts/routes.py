@@ -57,6 +57,7 @@ def remove(connection: Connection, names: Collection[str], *, actor: str, now: d
         detail = asdict(_find(known, name))
         routes.remove(connection, name)
         audit.record(connection, actor=actor, action="route.removed", now=now, detail=detail)
+    planning.reschedule(connection, now)
 
 
 def _find(known: Mapping[str, Route], name: str) -> Route:

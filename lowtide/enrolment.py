@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from alerts import planning
 from detectors.records.errors import LowtideError
 from lowtide.register import Register
 from store import accounts, audit, consent, cursors, withdrawals
@@ -98,7 +99,8 @@ def plan(
             elif row.consent_ref != old.consent_ref and (row.account, row.consent_ref) in used:
                 step = Step(old, old, (SUPERSEDED,))
             else:
-                step = _amend(old, row, may_widen=row.consent_ref not in (None, old.consent_ref))
+                renewed = row.consent_ref not in (None, old.consent_ref)
+                step = _amend(old, row, now, may_widen=renewed)
             steps.append(groups.check(step))
         except Unreadable as error:
             faults.append(f"  line {row.line}: {error}")
@@ -127,7 +129,7 @@ def plan_one(
     if existing:
         old = consent.terms_of(connection, row.account)
         cleared = replace(old, **dict.fromkeys(clear))  # type: ignore[arg-type]
-        step = _amend(cleared, _after_withdrawal(row, old, own, register), may_widen=True)
+        step = _amend(cleared, _after_withdrawal(row, old, own, register), now, may_widen=True)
         return _Groups(connection).check(replace(step, old=old))
     if consent.terms(connection, [row.account]):
         raise LowtideError(
@@ -146,6 +148,8 @@ def apply(connection: Connection, steps: Sequence[Step], *, actor: str, now: dat
     consent.amend(connection, changed)
     if changed:
         cursors.hold_days(connection)
+    if any(step.old and step.old.group_name != step.new.group_name for step in steps):
+        planning.reschedule(connection, now)
     for action, written in (("consent.given", added), ("consent.changed", changed)):
         details = {
             terms.ref: {name: value for name, value in vars(terms).items() if name != "ref"}
@@ -190,19 +194,18 @@ def _enrol(row: AccountRow, now: datetime, *, returned: bool) -> Step:
         )
     blank = Enrolment(ref=row.account, timezone=None, consent_ref="", consent_from=now)
     new = _checked(_overlay(blank, row))
-    ended = new.consent_until is not None and new.consent_until <= now
     notes = {
         RETURNED: returned,
-        ENDED: ended,
-        NOT_STARTED: new.consent_from > now,
         NO_HISTORY: now - _SHORT_HISTORY < new.consent_from <= now and not returned,
         NO_ZONE: new.timezone is None,
         ODD_REF: not (new.ref.isprintable() and unicodedata.is_normalized("NFC", new.ref)),
     }
-    return Step(None, new, (*(note for note, holds in notes.items() if holds), *_odd_sources(new)))
+    return Step(
+        None, new, (*(note for note, holds in notes.items() if holds), *_cautions(new, now))
+    )
 
 
-def _amend(old: Enrolment, row: AccountRow, *, may_widen: bool) -> Step:
+def _amend(old: Enrolment, row: AccountRow, now: datetime, *, may_widen: bool) -> Step:
     asked = new = _overlay(old, row)
     if not may_widen:
         ends = [end for end in (old.consent_until, asked.consent_until) if end]
@@ -216,10 +219,17 @@ def _amend(old: Enrolment, row: AccountRow, *, may_widen: bool) -> Step:
             consent_sources=sources,
         )
     notes = () if new == asked else (NOT_WIDENED,)
-    return Step(old, _checked(new), (*notes, *(_odd_sources(new) if new != old else ())))
+    return Step(old, _checked(new), (*notes, *(_cautions(new, now) if new != old else ())))
 
 
 def _overlay(terms: Enrolment, row: AccountRow) -> Enrolment:
+    # Elsewhere "none" is an empty cell, which here would be read as every source.
+    if any(row.extra.get(name, "").strip().lower() == "none" for name in _SOURCE_COLUMNS):
+        raise Unreadable(
+            "bad_field",
+            f"sources cannot be none; give all, or any of {', '.join(SOURCES)}. To read nothing, "
+            "use `lowtide accounts pause`",
+        )
     group, listed = _cell(row, _GROUP_COLUMNS), _cell(row, _SOURCE_COLUMNS)
     sources = terms.consent_sources
     if listed:
@@ -259,8 +269,11 @@ def _checked(terms: Enrolment) -> Enrolment:
     return terms
 
 
-def _odd_sources(terms: Enrolment) -> list[str]:
-    return [
+def _cautions(terms: Enrolment, now: datetime) -> list[str]:
+    """What in the terms would keep posts from being read."""
+    ended = terms.consent_until is not None and terms.consent_until <= now
+    dates = [ENDED] if ended else [NOT_STARTED] if terms.consent_from > now else []
+    return dates + [
         f"the source {source} is not one of {', '.join(SOURCES)}; it matches only events that "
         "give it as their source"
         for source in terms.consent_sources or ()

@@ -48,6 +48,22 @@ class Due:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Waiting:
+    """A delivery that cover hours hold back."""
+
+    id: int
+    notice_id: str
+    alert_id: str
+    endpoint: str
+    severity: str
+    group_name: str | None
+    heard: bool
+    """The endpoint was given news of the alert before the wait began."""
+    given_to: list[str]
+    """The endpoints that have, or will have, this notice or a later one of its alert."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Backlog:
     """What has not arrived. What is held on purpose (hours, snooze, pause, trial) is left out."""
 
@@ -117,15 +133,28 @@ def postpone(connection: Connection, delivery_id: int, reason: str, until: datet
     connection.execute(text(query), values)
 
 
-def awaiting_cover(connection: Connection, now: datetime) -> list[tuple[str, str, str, str | None]]:
-    """The notice, endpoint, severity and group of each delivery that waits for cover hours."""
+def awaiting_cover(connection: Connection, now: datetime) -> list[Waiting]:
+    """The deliveries that wait for cover hours, and their alerts' later ones, in order."""
     query = """
-        SELECT notice_id, endpoint, severity, group_name
-        FROM deliveries d JOIN outbox ON outbox.id = notice_id
-        JOIN accounts ON accounts.id = account_id
-        WHERE d.state = 'pending' AND d.reason IS NULL AND due_at > :now AND severity IS NOT NULL
+        WITH waiting AS (
+            SELECT alert_id, endpoint, min(d.position) AS position
+            FROM deliveries d JOIN outbox ON outbox.id = notice_id
+            WHERE d.state = 'pending' AND d.reason IS NULL AND due_at > :now AND NOT urgent
+            GROUP BY 1, 2
+        )
+        SELECT d.id, notice_id, alert_id, d.endpoint, severity, group_name,
+               EXISTS (SELECT FROM outbox earlier JOIN deliveries ON notice_id = earlier.id
+                       WHERE earlier.alert_id = o.alert_id AND endpoint = d.endpoint
+                         AND earlier.position < waiting.position
+                         AND (deliveries.state = 'pending' OR attempts > 0)) AS heard,
+               ARRAY(SELECT endpoint FROM outbox since JOIN deliveries ON notice_id = since.id
+                     WHERE since.alert_id = o.alert_id AND since.position >= o.position
+                       AND deliveries.state IN ('pending', 'delivered')) AS given_to
+        FROM waiting JOIN outbox o USING (alert_id) JOIN accounts ON accounts.id = account_id
+        JOIN deliveries d ON notice_id = o.id AND d.endpoint = waiting.endpoint
+        WHERE d.state = 'pending' AND d.position >= waiting.position ORDER BY d.position
     """
-    return [(*row,) for row in connection.execute(text(query), {"now": now})]
+    return [Waiting(**row._asdict()) for row in connection.execute(text(query), {"now": now})]
 
 
 def hasten(connection: Connection, endpoint: str, now: datetime) -> None:
@@ -152,18 +181,23 @@ def end(
 def abandon(connection: Connection, endpoint: str, reason: str, now: datetime) -> None:
     """Fail all that waits for an endpoint. Alerts that no other one has wait for a new route."""
     query = """
-        WITH abandoned AS (
-            UPDATE deliveries SET state = 'failed', reason = :reason, ended_at = :now
-            WHERE endpoint = :endpoint AND state = 'pending' RETURNING notice_id
-        )
+        UPDATE deliveries SET state = 'failed', reason = :reason, ended_at = :now
+        WHERE endpoint = :endpoint AND state = 'pending' RETURNING notice_id
+    """
+    values = {"endpoint": endpoint, "reason": reason, "now": now}
+    return_stranded(connection, connection.scalars(text(query), values).all())
+
+
+def return_stranded(connection: Connection, notice_ids: Collection[str]) -> None:
+    """Those of these notices whose alert's news now reaches no endpoint wait for a route again."""
+    query = """
         UPDATE outbox SET state = 'ready', reason = NULL
-        WHERE id IN (SELECT notice_id FROM abandoned)
-          AND alert_id IS NOT NULL AND type <> 'alert.reminder' AND NOT EXISTS (
+        WHERE id = ANY(:ids) AND alert_id IS NOT NULL AND type <> 'alert.reminder' AND NOT EXISTS (
             SELECT FROM outbox since JOIN deliveries d ON d.notice_id = since.id
             WHERE since.alert_id = outbox.alert_id AND since.position >= outbox.position
-              AND d.endpoint <> :endpoint AND d.state IN ('pending', 'delivered'))
+              AND d.state IN ('pending', 'delivered'))
     """
-    connection.execute(text(query), {"endpoint": endpoint, "reason": reason, "now": now})
+    connection.execute(text(query), {"ids": list(notice_ids)})
 
 
 def erase_withdrawals(connection: Connection) -> None:

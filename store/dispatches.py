@@ -29,7 +29,8 @@ class Dispatch:
 
 _ALL = """
     SELECT o.id, type, ref AS account, alert_id AS alert, o.severity, written_at, endpoint,
-           CASE WHEN d.id IS NOT NULL AND NOT (o.state = 'ready' AND d.state = 'failed')
+           CASE WHEN d.id IS NOT NULL
+                 AND NOT (o.state = 'ready' AND d.state IN ('failed', 'withheld'))
                     THEN d.state
                 WHEN o.state = 'ready' THEN 'waiting'
                 WHEN o.state = 'routed' THEN 'removed'

@@ -98,7 +98,8 @@ def ready(connection: Connection, *, seen_too: bool) -> list[Ready]:
                    AS unannounced,
                ARRAY(SELECT DISTINCT endpoint
                      FROM outbox earlier JOIN deliveries d ON d.notice_id = earlier.id
-                     WHERE earlier.alert_id = o.alert_id AND earlier.position < o.position)
+                     WHERE earlier.alert_id = o.alert_id AND earlier.position < o.position
+                       AND (d.state <> 'withheld' OR attempts > 0))
                    AS holders
         FROM outbox o
         LEFT JOIN accounts ON accounts.id = o.account_id LEFT JOIN alerts ON alerts.id = o.alert_id

@@ -1,5 +1,6 @@
 """Routes, cover hours, and urgent alerts going down a chain of contacts."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -10,6 +11,8 @@ from alerts import endpoints, hours, routes, routing
 from alerts.policy import Severity, Turn
 from alerts.routing import Rota
 from detectors.records.errors import LowtideError
+from lowtide import enrolment
+from store import consent
 from store.routes import Route
 from tests.support.outbox import MONDAY_NOON
 
@@ -124,6 +127,57 @@ def test_what_waits_for_cover_follows_a_change_of_hours(service):
     assert service.drain().delivered == 0
     service.route(desk.name, hours="mon")
     assert service.drain().delivered == 1
+
+
+@pytest.mark.parametrize("mend", ["route", "no route", "account"])
+def test_what_waits_for_cover_never_goes_to_a_group_that_it_has_left(service, mend):
+    wrong, everything = service.receiver(groups=["north"]), service.receiver()
+    right = service.receiver(groups=["south"])
+    service.route(wrong.name, hours="tue", timezone="UTC")
+    service.enrol("a1", group_name="north")
+    service.turn()
+    service.turn(turn=Turn.QUIET)
+    service.drain()
+    if mend == "account":
+        with service.database.transaction() as connection:
+            old = consent.terms_of(connection, "a1")
+        service.do(enrolment.apply, [enrolment.Step(old, replace(old, group_name="south"), ())])
+    else:
+        service.route(right.name, groups=["north"])
+        if mend == "route":
+            service.route(wrong.name, groups=["west"])
+        else:
+            service.do(routes.remove, [wrong.name])
+    service.drain()
+    service.turn(turn=Turn.RESOLVED)
+    service.drain(days=1)
+    assert not wrong.requests
+    assert right.types == everything.types == ["alert.opened", "alert.quiet", "alert.resolved"]
+    assert len(everything.requests) == 3
+
+
+def test_what_waited_for_a_route_that_is_gone_waits_for_another(service):
+    desk = service.receiver()
+    service.route(desk.name, hours="tue", timezone="UTC")
+    service.turn()
+    service.drain()
+    service.do(routes.remove, [desk.name])
+    assert service.drain(days=1).unrouted == 1
+    assert [state for state, _ in service.states()] == ["waiting"]
+    service.do(routes.add, Route(name="again", endpoint=desk.name))
+    assert service.drain().delivered == 1
+
+
+def test_a_change_of_route_keeps_later_news_for_whoever_had_the_alert(service):
+    desk = service.receiver()
+    service.turn()
+    service.drain()
+    service.route(desk.name, hours="tue", timezone="UTC")
+    service.turn(turn=Turn.RESOLVED)
+    service.drain()
+    service.route(desk.name, severities=["urgent"])
+    service.drain()
+    assert desk.types == ["alert.opened", "alert.resolved"]
 
 
 @pytest.fixture
