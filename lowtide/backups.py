@@ -79,11 +79,12 @@ def restore(
             for each in withdrawals.every(connection):
                 register.write(each)
             register_was_empty = not register.receipts()
-            lost = _load(connection, archive, manifest)
+            _load(connection, archive, manifest)
             for name in archive.namelist():
                 if name.startswith(_REGISTER):
                     register.keep(name.removeprefix(_REGISTER), _small(archive, name))
             erased = withdrawal.catch_up(settings, connection, now)
+            lost = backups.lost_accounts(connection)
             detail = {"made_at": manifest.made_at}
             audit.record(connection, actor=actor, action="backup.restored", now=now, detail=detail)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, msgspec.DecodeError):
@@ -94,7 +95,7 @@ def restore(
     return Restored(manifest.made_at, len(erased), lost, register_was_empty)
 
 
-def _load(connection: Connection, archive: zipfile.ZipFile, manifest: _Manifest) -> list[str]:
+def _load(connection: Connection, archive: zipfile.ZipFile, manifest: _Manifest) -> None:
     tables = backups.layout(connection)
     if manifest.tables != tables:
         raise LowtideError(
@@ -109,7 +110,7 @@ def _load(connection: Connection, archive: zipfile.ZipFile, manifest: _Manifest)
         for table, columns in tables.items():
             with archive.open(f"tables/{table}") as member:
                 backups.copy_in(connection, table, columns, member)
-    return backups.carry_over(connection)
+    backups.carry_over(connection)
 
 
 def _small(archive: zipfile.ZipFile, name: str) -> bytes:

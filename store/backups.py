@@ -26,6 +26,13 @@ _SET_ASIDE = """
         SELECT ref, audit.* FROM audit LEFT JOIN accounts ON accounts.id = account_id;
     CREATE TEMP TABLE later_accounts ON COMMIT DROP AS SELECT * FROM accounts;
     CREATE TEMP TABLE later_staff ON COMMIT DROP AS SELECT * FROM staff;
+    CREATE TEMP TABLE later_recipients ON COMMIT DROP AS
+        SELECT ref, name, added_at FROM recipients JOIN accounts ON accounts.id = account_id
+        JOIN endpoints ON name = endpoint;
+    CREATE TEMP TABLE later_notices ON COMMIT DROP AS
+        SELECT o.id, type, happened_at, written_at, body, name, added_at
+        FROM outbox o JOIN deliveries d ON notice_id = o.id JOIN endpoints ON name = endpoint
+        WHERE type = 'account.withdrawn' AND d.state = 'pending';
     CREATE TEMP TABLE later_handles ON COMMIT DROP AS
         SELECT ref, platform, handle FROM handles JOIN accounts ON accounts.id = account_id
 """
@@ -45,6 +52,20 @@ _CARRY_OVER = """
     FROM later_accounts l
     WHERE l.ref = a.ref
       AND l.ref IN (SELECT ref FROM later_audit WHERE starts_with(action, 'consent.'));
+
+    INSERT INTO recipients
+    SELECT a.id, name FROM later_recipients
+    JOIN accounts a USING (ref) JOIN endpoints USING (name, added_at)
+    ON CONFLICT DO NOTHING;
+
+    INSERT INTO outbox (id, type, happened_at, written_at, body, state)
+    SELECT l.id, type, happened_at, written_at, body, 'routed'
+    FROM later_notices l JOIN endpoints USING (name, added_at)
+    ON CONFLICT DO NOTHING;
+    INSERT INTO deliveries (notice_id, endpoint, first_due_at, due_at, urgent, position)
+    SELECT l.id, name, l.written_at, l.written_at, false, position
+    FROM later_notices l JOIN outbox USING (id) JOIN endpoints USING (name, added_at)
+    ON CONFLICT DO NOTHING;
 
     DELETE FROM staff_tokens;
     DELETE FROM staff WHERE name IN (SELECT name FROM later_staff);
@@ -142,12 +163,17 @@ def copy_in(connection: Connection, table: str, columns: list[str], file: IO[byt
     connection.execute(text(f"ANALYZE {table}"))
 
 
-def carry_over(connection: Connection) -> list[str]:
-    """Keep what must not be undone: the audit log, and changes to consent and to staff's access.
+def carry_over(connection: Connection) -> None:
+    """Keep what must not be undone.
 
-    Returns the accounts that were enrolled before the restore and are not in the backup.
+    That is the audit log, changes to consent and to staff's access, and which endpoints are owed
+    word of a withdrawal.
     """
     connection.execute(text("ANALYZE later_audit, later_accounts, later_handles"))
     connection.execute(text(_CARRY_OVER))
+
+
+def lost_accounts(connection: Connection) -> list[str]:
+    """Those that were enrolled before this transaction's restore, and now are not."""
     lost = "SELECT ref FROM later_accounts EXCEPT SELECT ref FROM accounts ORDER BY ref"
     return list(connection.scalars(text(lost)))

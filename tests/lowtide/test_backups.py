@@ -5,6 +5,7 @@ import pytest
 from store import backups
 from tests.support.cases import link, raise_alert, score
 from tests.support.command import Command
+from tests.support.outbox import Service
 from tests.support.people import enrol, query
 
 
@@ -52,6 +53,30 @@ def test_a_restore_undoes_no_withdrawal_consent_change_or_audit_entry(staff, dat
     *kept, again, restored = staff.json("audit")
     assert kept == log
     assert (again["action"], restored["action"]) == ("consent.withdrawn_again", "backup.restored")
+
+
+def test_a_restore_names_whoever_came_back_after_withdrawing(staff, database, backup):
+    staff("accounts", "withdraw", "s1", "--yes")
+    staff("accounts", "add", "s1", "--consent-ref", "form-2", "--timezone", "UTC")
+    assert "enrol them again: s1." in restore(staff, database, backup)
+
+
+@pytest.mark.parametrize("withdraws", ["before", "after"])
+def test_a_restore_remembers_who_must_be_told_of_a_withdrawal(staff, database, tmp_path, withdraws):
+    with Service(database, staff.now) as service:
+        service.enrol("s1")
+        receiver = service.receiver()
+        staff("backup", tmp_path / "old.zip")
+        service.turn("s1")
+        service.drain()
+        if withdraws == "before":
+            staff("accounts", "withdraw", "s1", "--yes")
+        restore(staff, database, tmp_path / "old.zip")
+        if withdraws == "after":
+            staff("accounts", "withdraw", "s1", "--yes")
+        service.drain(hours=1)
+    assert receiver.types == ["alert.opened", "account.withdrawn"]
+    assert not query(database, "SELECT 1 FROM outbox")
 
 
 def test_a_restore_gives_no_one_back_their_access(staff, database, tmp_path):
