@@ -105,6 +105,13 @@ def has_urgent_route(connection: Connection) -> bool:
     return any(map(rota.reaches_anyone, urgent))
 
 
+def urgent_gaps(connection: Connection) -> list[str]:
+    """Where urgent alerts have a route at all, a sentence for each group that it leaves out."""
+    groups = groups_without_urgent_route(connection) if has_urgent_route(connection) else []
+    whose = (f"the group {group}" if group else "accounts in no group" for group in groups)
+    return [f"urgent alerts for {each} have no route." for each in whose]
+
+
 def groups_without_urgent_route(connection: Connection) -> list[str | None]:
     """The groups whose urgent alerts would reach no one. None is the accounts in no group."""
     rota = Rota.load(connection)

@@ -66,6 +66,17 @@ def address(connection: Connection, name: str, now: datetime) -> Address:
     return Address(*connection.execute(text(query), {"name": name, "now": now}).one())
 
 
+def same_place(connection: Connection, name: str) -> list[str]:
+    """The other endpoints with this one's URL and, since PagerDuty has one URL for all, its key."""
+    query = """
+        SELECT other.name FROM endpoints own JOIN endpoints other USING (url)
+        WHERE own.name = :name AND other.name <> :name
+          AND (own.channel <> 'pagerduty' OR own.secret = other.secret)
+        ORDER BY other.id
+    """
+    return list(connection.scalars(text(query), {"name": name}))
+
+
 def lock(connection: Connection, name: str, *, to_remove: bool = False) -> bool:
     """Keep the endpoint from being removed until the transaction ends. False if it has been."""
     mode = "UPDATE" if to_remove else "KEY SHARE"

@@ -1,6 +1,7 @@
 """Who is running a command, for the audit log, and whether they mean it."""
 
 import getpass
+import os
 import sys
 from typing import Annotated
 
@@ -27,7 +28,7 @@ def actor(by: str | None) -> str:
     try:
         name = (getpass.getuser() if by is None else by).strip()
     except (KeyError, OSError):  # a user id with no name, as in some containers
-        name = ""
+        name = f"uid {os.getuid()}"
     if not 0 < len(name) <= _MAX_NAME:
         raise LowtideError(
             f"Say who you are with --by NAME or LOWTIDE_STAFF, in at most {_MAX_NAME} characters."

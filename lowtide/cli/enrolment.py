@@ -100,6 +100,7 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Enrol the people in a spreadsheet: all rows or none. Importing it again is harmless."""
+    from alerts.routing import urgent_gaps
     from lowtide import enrolment
     from lowtide.register import Register
     from lowtide.settings import load_settings
@@ -111,6 +112,7 @@ def import_(
         steps = enrolment.plan(connection, Register(settings), rows, now)
         if not dry_run:
             enrolment.apply(connection, steps, actor=who, now=now)
+        gaps = urgent_gaps(connection)
     counts = enrolment.tally(steps)
     if as_json:
         each = [vars(step.new) | {"result": step.result, "notes": step.notes} for step in steps]
@@ -119,7 +121,7 @@ def import_(
         _show_steps(listed)
     if unread := enrolment.unread_columns(rows):
         say(f"These columns are not used or kept: {', '.join(unread)}.")
-    _say_notes(steps)
+    _say_notes(steps, gaps)
     summary = ", ".join(f"{count:,} {result}" for result, count in counts.items())
     say(f"Dry run, so nothing was changed. It would be {summary}." if dry_run else f"{summary}.")
 
@@ -127,6 +129,7 @@ def import_(
 def _write_one(
     account: str, given: tuple[str | None, ...], day_first: bool | None, who: str, *, existing: bool
 ) -> None:
+    from alerts.routing import urgent_gaps
     from lowtide import enrolment
     from lowtide.register import Register
     from lowtide.settings import load_settings
@@ -149,8 +152,9 @@ def _write_one(
         register = Register(settings)
         step = enrolment.plan_one(connection, register, row, now, clear=clear, existing=existing)
         enrolment.apply(connection, [step], actor=who, now=now)
+        gaps = urgent_gaps(connection)
     _show_steps([step])
-    _say_notes([step])
+    _say_notes([step], gaps)
 
 
 def _show_steps(steps: "list[Step]") -> None:
@@ -171,7 +175,7 @@ def _show_steps(steps: "list[Step]") -> None:
     )
 
 
-def _say_notes(steps: "list[Step]") -> None:
+def _say_notes(steps: "list[Step]", gaps: list[str]) -> None:
     concerned: dict[str, list[str]] = {}
     for step in steps:
         for note in step.notes:
@@ -179,3 +183,5 @@ def _say_notes(steps: "list[Step]") -> None:
     for note, refs in concerned.items():
         more = f" and {len(refs) - _NAMED:,} more" if len(refs) > _NAMED else ""
         say(f"Note for {', '.join(refs[:_NAMED])}{more}: {note}.")
+    for gap in gaps:
+        say(f"Warning: {gap} See `lowtide routes list`.")

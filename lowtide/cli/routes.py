@@ -85,10 +85,7 @@ def gaps(connection: "Connection") -> list[str]:
     found = [f"No account is in the group {group} yet." for group in sorted(named - set(in_use))]
     if not routing.has_urgent_route(connection):
         return [*found, "Warning: urgent alerts have no route."]
-    for group in routing.groups_without_urgent_route(connection):
-        whose = f"the group {group}" if group else "accounts in no group"
-        found.append(f"Warning: urgent alerts for {whose} have no route.")
-    return found
+    return found + [f"Warning: {gap}" for gap in routing.urgent_gaps(connection)]
 
 
 def _given(**fields: object) -> dict[str, Any]:

@@ -76,6 +76,7 @@ def add(
     from alerts import endpoints, urls
     from lowtide.dispatching import send_options
     from lowtide.settings import load_settings
+    from store.endpoints import same_place
 
     url = _ask("URL") if url == "-" else url
     kind = urls.check(url, channel and channel.value)
@@ -96,7 +97,13 @@ def add(
             actor=actor(by),
             now=now,
         )
+        twins = same_place(connection, added.name)
+        warnings = gaps(connection)
     say(f"Added {added.name}. Try it with: lowtide webhooks test {added.name}")
+    for twin in twins:
+        say(f"Warning: {twin} has the same URL, so an alert that both take arrives twice.")
+    for warning in warnings:
+        say(warning)
     if added.secret:
         say("Its signing secret is shown only this once:")
         show(added.secret)

@@ -36,6 +36,13 @@ class AlertSettings(BaseModel):
     smtp_password: SecretStr | None = Field(None, description="The password at the mail server.")
     smtp_from: str | None = Field(None, description="The address that email comes from.")
 
+    @field_validator("digest_at")
+    @classmethod
+    def _wall_clock(cls, at: time) -> time:
+        if at.tzinfo:
+            raise ValueError('give a time such as "08:00", and its zone in digest_timezone')
+        return at
+
     @field_validator("delivery_proxy")
     @classmethod
     def _proxy_url(cls, proxy: SecretStr | None) -> SecretStr | None:

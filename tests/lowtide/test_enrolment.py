@@ -1,4 +1,6 @@
+import getpass
 import json
+import os
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -139,6 +141,38 @@ def test_add_and_update_keep_a_ledger(staff):
     assert (shown["person"]["timezone"], shown["person"]["group"]) == ("Asia/Tokyo", "g")
     ledger = [(each["actor"], each["action"]) for each in shown["ledger"]]
     assert ledger == [("amina", "consent.given"), ("amina", "consent.changed")]
+
+
+@pytest.mark.parametrize(
+    ("change", "note"),
+    [
+        (("--consent-from", "2098-01-01"), "starts in the future"),
+        (("--consent-until", "2025-06-30"), "already ended"),
+    ],
+)
+def test_a_change_that_stops_the_monitoring_says_so(staff, sheet, change, note):
+    staff("accounts", "import", sheet(ROW))
+    assert note in staff("accounts", "update", "s1", "--consent-ref", "form-2", *change).stderr
+
+
+def test_sources_of_none_never_means_all(staff, sheet):
+    assert "line 2" in staff.fails("accounts", "import", sheet("s1,UTC,form-1,,,none,"))
+    staff("accounts", "import", sheet(ROW))
+    assert "pause" in staff.fails("accounts", "update", "s1", "--sources", "none")
+
+
+def test_a_group_whose_urgent_alerts_would_reach_no_one_is_named(staff, sheet):
+    added = staff("webhooks", "add", "https://example.org/hook", "--group", "North")
+    assert "No account is in the group North" in added.stderr
+    imported = staff("accounts", "import", sheet(ROW))
+    assert "urgent alerts for the group north have no route" in imported.stderr
+
+
+def test_a_user_with_no_login_name_is_audited_by_number(staff, sheet, monkeypatch):
+    monkeypatch.delenv("LOWTIDE_STAFF")
+    monkeypatch.setattr(getpass, "getuser", lambda: {}["uid not found"])
+    staff("accounts", "import", sheet(ROW))
+    assert staff.json("audit")[0]["actor"] == f"uid {os.getuid()}"
 
 
 def test_what_was_written_during_a_pause_is_never_read(database):

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from detectors.records.errors import LowtideError
 from lowtide.cli import app
+from lowtide.settings import Settings
 from tests.support.receiver import Receiver
 
 
@@ -122,3 +123,15 @@ def test_trial(service, run):
         "SELECT actor, action FROM audit WHERE action LIKE 'trial.%' ORDER BY id"
     )
     assert audited == [("Ada", "trial.begun"), ("Bo", "trial.ended")]
+
+
+def test_a_url_that_would_get_each_alert_twice_is_pointed_out(service, run):
+    first = service.receiver(name="desk")
+    assert "desk has the same URL" in run("webhooks", "add", first.url).stderr
+    assert "same URL" not in run("webhooks", "add", first.url + "/other").stderr
+
+
+@pytest.mark.parametrize("written", ["08:00Z", "08:00+02:00", 8])
+def test_a_digest_time_with_a_zone_of_its_own_is_refused(written):
+    with pytest.raises(ValueError, match="digest_timezone"):
+        Settings(digest_at=written)
