@@ -7,7 +7,7 @@ from alerts import queue
 from alerts.policy import Severity
 from alerts.queue import Alert
 from detectors.records.errors import LowtideError
-from store import audit, casework
+from store import audit, casework, people, staff
 from store.casework import Note, NoteKind
 from store.coverage import Outcome
 from store.database import Connection
@@ -38,10 +38,15 @@ class Desk:
             return alert
         return self._write(alert, "acknowledged", self._acknowledgement(alert))
 
-    def assign(self, alert_id: str, assignee: str | None) -> Alert:
-        """Hand it to someone, or to no one. That does not acknowledge it."""
+    def assign(self, alert_id: str, assignee: str | None, *, staff_only: bool = False) -> Alert:
+        """Hand it to someone, or to no one. That does not acknowledge it.
+
+        Unless `staff_only`, it may be someone with no account in the console.
+        """
         alert = self._open(alert_id)
         name = None if assignee is None else _checked(assignee, "name", MAX_NAME)
+        if name and name != self.actor and not self._can_take(alert, name, staff_only):
+            raise Refused("That member of staff cannot open this alert. Choose someone else.")
         return self._write(alert, "assigned", {"assignee": name}, assignee=name)
 
     def note(self, alert_id: str, text: str) -> Alert:
@@ -88,6 +93,11 @@ class Desk:
         if seen is not None and seen != alert.raised_at:
             raise Refused("This alert has escalated since you opened it. Look at it again first.")
         return alert
+
+    def _can_take(self, alert: Alert, name: str, staff_only: bool) -> bool:
+        member = staff.find(self.connection, name.lower())
+        person = people.by_id(self.connection, [alert.account_id], self.now)[alert.account_id]
+        return member.can_take(person.group) if member else not staff_only
 
     def _acknowledgement(self, alert: Alert) -> dict[str, object]:
         first: dict[str, object] = {"acknowledged_at": self.now, "acknowledged_by": self.actor}

@@ -45,6 +45,11 @@ class Member:
     def administers(self) -> bool:
         return Role.ADMIN in self.roles
 
+    def can_take(self, group: str | None) -> bool:
+        """Whether they could open an alert about someone in `group`."""
+        sees = self.groups is None or group in self.groups
+        return sees and self.works_cases and not self.disabled
+
 
 def insert(connection: Connection, member: Member) -> bool:
     """False if the name is taken."""

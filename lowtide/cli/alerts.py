@@ -51,7 +51,7 @@ def list_(
     """The queue: urgent first, then by risk."""
     from alerts import queue, wording
     from lowtide.reports import casefile
-    from store.casework import Selection
+    from store.casework import Selection, count
 
     if mine and unassigned:
         raise LowtideError("Give --mine or --unassigned, not both.")
@@ -64,6 +64,7 @@ def list_(
     )
     with transaction() as (connection, now):
         page = queue.page(connection, selection, now, groups=groups, limit=limit, offset=offset)
+        in_view = page.total or count(connection, Selection(view=view), now, None)
     if as_json:
         show_json(page.items)
     elif page.items:
@@ -82,8 +83,10 @@ def list_(
                 for item in page.items
             ),
         )
-    if not page.total:
+    if not in_view:
         say(f"No {view} alerts. `lowtide alerts summary` shows who cannot be scored.")
+    elif not page.total:
+        say(f"None of the {in_view:,} {view} alerts matches.")
     elif len(page.items) < page.total:
         say(f"Showing {len(page.items):,} of {page.total:,}. Use --limit and --offset for more.")
 

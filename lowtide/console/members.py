@@ -25,17 +25,6 @@ def canonical(name: str) -> str | None:
     return name.lower() if _NAME.fullmatch(name) and name.lower() != audit.SYSTEM else None
 
 
-def who_can_take(connection: Connection, group: str | None) -> list[str]:
-    """The staff who could open an alert about someone in `group`."""
-    return [
-        member.name
-        for member in staff.every(connection)
-        if member.works_cases
-        and not member.disabled
-        and (member.groups is None or group in member.groups)
-    ]
-
-
 @dataclass(frozen=True)
 class Office:
     """What `actor` does to staff accounts."""

@@ -11,7 +11,7 @@ from lowtide.cli.alerts import OutcomeName
 from lowtide.dispatching import dispatcher
 from store.coverage import Outcome
 from stream.pipeline import Pipeline
-from tests.support.cases import link
+from tests.support.cases import link, raise_alert
 from tests.support.people import STATEMENT, SYMPTOMS, enrol, timeline
 from tests.support.receiver import Receiver
 
@@ -156,6 +156,25 @@ def test_markup_and_escapes_stay_text_in_every_output(staff, database, model, tm
         assert "\nStatus closed" not in output
     for document in documents:
         assert json.dumps(HOSTILE) in document and document.replace("\n", "").isprintable()
+
+
+def test_an_alert_is_never_assigned_out_of_sight(staff, database):
+    enrol(database, "s1", group_name="north")
+    alert = raise_alert(database, "s1", staff.now)
+    for name, group in [("near", "north"), ("far", "south")]:
+        staff("staff", "add", name, "--role", "counsellor", "--group", group)
+    assert "cannot open this alert" in staff.fails("alerts", "assign", alert, "Far")
+    staff("alerts", "assign", alert, "Near")
+    for name in ("near", "Near"):
+        assert len(staff.json("alerts", "list", "--mine", "--by", name)) == 1
+
+
+def test_a_narrowed_list_never_says_that_the_queue_is_empty(staff, database):
+    enrol(database, "s1", group_name="north")
+    assert "No open alerts" in staff("alerts", "list").stderr
+    raise_alert(database, "s1", staff.now, severity="urgent")
+    for narrowing in (["--group", "North"], ["--severity", "high"], ["--mine"]):
+        assert "None of the 1 open" in staff("alerts", "list", *narrowing).stderr
 
 
 def test_the_command_offers_every_outcome():

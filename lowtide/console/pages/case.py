@@ -11,10 +11,10 @@ from alerts import cases, queue
 from alerts.cases import Profile
 from alerts.desk import Desk, Refused
 from alerts.policy import Severity
-from lowtide.console import members, words
+from lowtide.console import words
 from lowtide.console.visits import Caseworker, Counsellor, ThisVisit, Visit
 from lowtide.reports.charts import Mark
-from store import people
+from store import staff
 from store.coverage import Outcome
 from store.staff import Member
 
@@ -74,25 +74,21 @@ def person_page(visit: ThisVisit, me: Caseworker, account: str) -> Response:
 
 
 def _do(desk: Desk, alert_id: str, action: Action, form: _Form) -> queue.Alert:
-    alert = queue.find(desk.connection, alert_id, desk.groups)
     match action:
         case "acknowledge":
-            return desk.acknowledge(alert.id, seen=form.seen)
+            return desk.acknowledge(alert_id, seen=form.seen)
         case "assign":
-            person = people.by_id(desk.connection, [alert.account_id], desk.now)[alert.account_id]
-            if form.assignee not in (None, *members.who_can_take(desk.connection, person.group)):
-                raise Refused("That member of staff cannot open this alert. Choose someone else.")
-            return desk.assign(alert.id, form.assignee)
+            return desk.assign(alert_id, form.assignee, staff_only=True)
         case "note":
-            return desk.note(alert.id, form.text)
+            return desk.note(alert_id, form.text)
         case "snooze":
-            return desk.snooze(alert.id, timedelta(hours=form.hours), form.text, seen=form.seen)
+            return desk.snooze(alert_id, timedelta(hours=form.hours), form.text, seen=form.seen)
         case "wake":
-            return desk.wake(alert.id)
+            return desk.wake(alert_id)
         case "close":
             if form.outcome is None:
                 raise Refused("Choose what you found before you close the alert.")
-            return desk.close(alert.id, form.outcome, form.text, seen=form.seen)
+            return desk.close(alert_id, form.outcome, form.text, seen=form.seen)
 
 
 def _case(
@@ -107,7 +103,8 @@ def _case(
     """The page is drawn after the commit, so nothing is seen that the audit log lacks."""
     with visit.site.database.transaction() as connection:
         case = cases.case(connection, alert_id, actor=me.name, now=visit.now, groups=me.groups)
-        colleagues = members.who_can_take(connection, case.profile.person.group)
+        group = case.profile.person.group
+        colleagues = [each.name for each in staff.every(connection) if each.can_take(group)]
         evidence = (
             cases.evidence(connection, alert_id, actor=me.name, now=visit.now, groups=me.groups)
             if with_posts
