@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
 from typing import Literal
 from urllib.parse import quote
 
@@ -16,7 +15,15 @@ from alerts.payloads import (
     WithdrawalBody,
 )
 from alerts.policy import Severity, Turn
-from alerts.wording import NOT_A_DIAGNOSIS, change_words, counted, duration, local_time, theme_words
+from alerts.wording import (
+    NOT_A_DIAGNOSIS,
+    change_words,
+    counted,
+    day_words,
+    duration,
+    local_time,
+    theme_words,
+)
 
 MAX_LINE = 500
 
@@ -109,11 +116,11 @@ def _alert_facts(body: AlertBody | ReminderBody) -> Facts:
         else:
             facts.append(("Waiting since", local_time(body.data.waiting_since)))
     elif data.risk is not None:
-        facts.append(("Risk", f"{data.risk:.2f} on {_day(data.day)}"))
+        facts.append(("Risk", f"{data.risk:.2f} on {day_words(data.day)}"))
     if data.severity is not Severity.URGENT and body.type in (Turn.OPENED, Turn.ESCALATED):
         posts, days = data.evidence.posts, data.evidence.active_days
         facts += [
-            ("Risk days", ", ".join(_day(risky.day) for risky in data.risk_days[:5])),
+            ("Risk days", ", ".join(day_words(risky.day) for risky in data.risk_days[:5])),
             ("Themes", ", ".join(map(theme_words, data.themes[:4]))),
             ("Unusual for them", "; ".join(map(change_words, data.changes[:3]))),
             ("Based on", f"{counted(posts, 'post')} on {counted(days, 'day')}"),
@@ -134,15 +141,11 @@ def _digest(body: DigestBody) -> tuple[str, str, Facts]:
         ("Trial mode", "on: only urgent alerts are sent" if data.trial else ""),
     ]
     lead = "This comes every day. If one is missing, check that the monitor is running."
-    return f"Digest for {_day(data.day)}: {total}{trouble}", lead, facts
+    return f"Digest for {day_words(data.day)}: {total}{trouble}", lead, facts
 
 
 def _tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {_words(name)}" for name, count in counts.items() if count)
-
-
-def _day(day: date) -> str:
-    return f"{day:%a} {day.day} {day:%b}"
 
 
 def _words(name: str) -> str:

@@ -16,9 +16,10 @@ def announce_withdrawal(
 ) -> list[str]:
     """Tell the endpoints that may have heard of a person, and return their names.
 
-    Call it in the transaction that deletes the account, before the deletion.
+    Call it in the transaction that deletes the account, before the deletion and after
+    `holdings.lock`, which keeps a delivery from telling anyone else.
     """
-    told = recipients.final(connection, account_id)
+    told = recipients.of_account(connection, account_id)
     if told:
         id_ = random_id()  # one derived from the reference would be a trace of it
         body = WithdrawalBody("account.withdrawn", now, WithdrawalData(ref))

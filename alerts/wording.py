@@ -1,9 +1,10 @@
 """Plain words for what an alert and its evidence say, for every place that staff read them."""
 
-from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
 
 from detectors.records.scores import Change, Theme
+from store.accounts import zone_of
 from store.coverage import Outcome
 from store.standing import Standing
 
@@ -137,6 +138,23 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def some_of(names: Sequence[str], most: int) -> str:
+    """
+    >>> some_of(["a", "b", "c"], 3), some_of(["a", "b", "c"], 1)
+    ('a, b, c', 'a and 2 more')
+    """
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def day_words(day: date, year: bool = False) -> str:
+    """
+    >>> day_words(date(2026, 3, 2)), day_words(date(2026, 3, 2), year=True)
+    ('Mon 2 Mar', '2 Mar 2026')
+    """
+    return f"{day.day} {day:%b %Y}" if year else f"{day:%a} {day.day} {day:%b}"
+
+
 def duration(span: timedelta) -> str:
     """
     >>> duration(timedelta(minutes=90)), duration(timedelta(hours=30))
@@ -150,5 +168,4 @@ def duration(span: timedelta) -> str:
 
 def local_time(moment: datetime | None, timezone: str | None = None) -> str | None:
     """To the minute, with the zone's abbreviation."""
-    zone = ZoneInfo(timezone) if timezone else UTC
-    return moment.astimezone(zone).strftime("%Y-%m-%d %H:%M %Z") if moment else None
+    return moment.astimezone(zone_of(timezone)).strftime("%Y-%m-%d %H:%M %Z") if moment else None

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import text
 
+from store.accounts import zone_of
 from store.database import Connection
 from store.standing import RISK, STANDING, VISIBLE, Groups, Standing, scope
 
@@ -28,7 +28,7 @@ class Person:
     consent_sources: list[str] | None
 
     def today(self, now: datetime) -> date:
-        return now.astimezone(ZoneInfo(self.timezone) if self.timezone else UTC).date()
+        return now.astimezone(zone_of(self.timezone)).date()
 
 
 class Point(NamedTuple):

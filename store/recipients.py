@@ -16,8 +16,6 @@ def add(connection: Connection, account_id: int, endpoint: str) -> None:
     connection.execute(text(query), {"id": account_id, "endpoint": endpoint})
 
 
-def final(connection: Connection, account_id: int) -> list[str]:
-    """The account's recipients. No delivery can add to them until the transaction ends."""
-    connection.execute(text("SELECT FROM accounts WHERE id = :id FOR UPDATE"), {"id": account_id})
+def of_account(connection: Connection, account_id: int) -> list[str]:
     query = "SELECT endpoint FROM recipients WHERE account_id = :id ORDER BY endpoint"
     return list(connection.scalars(text(query), {"id": account_id}))

@@ -37,7 +37,7 @@ def restore(
     by: ByOption = None,
 ) -> None:
     """Replace the database with a backup. People who have withdrawn stay withdrawn."""
-    from alerts.wording import local_time
+    from alerts.wording import local_time, some_of
     from lowtide import backups
     from lowtide.connection import connect
     from lowtide.settings import load_settings
@@ -54,6 +54,5 @@ def restore(
         )
     else:
         say(f"Left out because they have withdrawn since: {done.withdrawn_again:,}.")
-    if lost := done.not_in_backup:
-        more = f" and {len(lost) - _NAMED:,} more" if len(lost) > _NAMED else ""
-        say(f"Not in the backup, so enrol them again: {', '.join(lost[:_NAMED])}{more}.")
+    if done.not_in_backup:
+        say(f"Not in the backup, so enrol them again: {some_of(done.not_in_backup, _NAMED)}.")

@@ -176,12 +176,13 @@ def _show_steps(steps: "list[Step]") -> None:
 
 
 def _say_notes(steps: "list[Step]", gaps: list[str]) -> None:
+    from alerts.wording import some_of
+
     concerned: dict[str, list[str]] = {}
     for step in steps:
         for note in step.notes:
             concerned.setdefault(note, []).append(step.new.ref)
     for note, refs in concerned.items():
-        more = f" and {len(refs) - _NAMED:,} more" if len(refs) > _NAMED else ""
-        say(f"Note for {', '.join(refs[:_NAMED])}{more}: {note}.")
+        say(f"Note for {some_of(refs, _NAMED)}: {note}.")
     for gap in gaps:
         say(f"Warning: {gap} See `lowtide routes list`.")

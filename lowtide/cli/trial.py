@@ -42,6 +42,7 @@ def off(
 @app.command("show", epilog="Example: lowtide trial show --json")
 def show_(as_json: JsonOption = False) -> None:
     """Say whether trial mode is on."""
+    from alerts.wording import local_time
     from store import trial
 
     with transaction() as (connection, _):
@@ -49,4 +50,4 @@ def show_(as_json: JsonOption = False) -> None:
     if as_json:
         show_json({"on": since is not None, "since": since})
     else:
-        show(f"On since {since:%Y-%m-%d %H:%M} UTC." if since else "Off.")
+        show(f"On since {local_time(since)}." if since else "Off.")

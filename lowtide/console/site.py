@@ -71,7 +71,7 @@ class Site:
         environment.globals |= {"wording": wording, "words": words, "charts": charts}
         environment.globals |= {"cases": cases, "desk": desk, "passwords": passwords}
         environment.filters |= {
-            "day": words.day,
+            "day": wording.day_words,
             "moment": lambda at, zone=self.settings.console_timezone: words.moment(at, zone),
             "span": wording.duration,
             "counted": wording.counted,

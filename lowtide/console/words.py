@@ -1,10 +1,10 @@
 """Words and dates that only the console uses. Those that all share are in `alerts.wording`."""
 
-from datetime import date, datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import datetime, timedelta
 
 from alerts import wording
 from alerts.cases import SHOWN_STRENGTH, Day
+from store.accounts import zone_of
 from store.coverage import Outcome
 
 DONE = {
@@ -85,18 +85,10 @@ def sentence(words: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def day(when: date, year: bool = False) -> str:
-    """
-    >>> day(date(2026, 3, 2)), day(date(2026, 3, 2), year=True)
-    ('Mon 2 Mar', '2 Mar 2026')
-    """
-    return f"{when.day} {when:%b %Y}" if year else f"{when:%a} {when.day} {when:%b}"
-
-
 def local(at: datetime, zone: str | None) -> datetime:
-    return at.astimezone(ZoneInfo(zone or "UTC"))
+    return at.astimezone(zone_of(zone))
 
 
 def moment(at: datetime, zone: str | None) -> str:
     at = local(at, zone)
-    return f"{day(at, year=True)}, {at:%H:%M %Z}"
+    return f"{wording.day_words(at, year=True)}, {at:%H:%M %Z}"
