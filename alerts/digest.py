@@ -15,6 +15,8 @@ from store.database import Database
 class Digest:
     at: time
     zone: tzinfo
+    ending_days: int
+    """How near its end a consent is counted as ending."""
     problems: Callable[[datetime], Sequence[str]]
     """What is wrong with the monitor, so that a live dispatcher never vouches for a dead worker."""
 
@@ -30,7 +32,7 @@ class Digest:
                 return
         problems = tuple(self.problems(now))
         with database.transaction() as connection:
-            counts = coverage(connection, now)
+            counts = coverage(connection, now, ending_days=self.ending_days)
             data = DigestData(
                 day=local.date(),
                 open_alerts=counts.open_alerts,

@@ -43,6 +43,7 @@ def dispatcher(
     digest = Digest(
         at=settings.digest_at,
         zone=ZoneInfo(settings.digest_timezone),
+        ending_days=settings.consent_warning_days,
         problems=lambda now: health.check(settings, database, now).problems,
     )
     yield Dispatcher(database, Sender(send_options(settings)), clock, digest)

@@ -5,6 +5,7 @@ import email.policy
 import json
 import socket
 import ssl
+from datetime import timedelta
 from pathlib import Path
 
 import jsonschema
@@ -258,3 +259,12 @@ def test_plain_smtp_is_for_loopback_only():
     server = MailServer(host="mail.example.org", port=25, security="none", sender="a@example.org")
     with pytest.raises(LowtideError, match="loopback only"):
         SendOptions(mail=server).mail_server()
+
+
+@pytest.mark.parametrize(("warning_days", "ending"), [(14, 0), (30, 1)])
+def test_the_digest_looks_as_far_ahead_as_the_warning_of_expiry(service, warning_days, ending):
+    service.settings = {"consent_warning_days": warning_days}
+    service.enrol("a1", consent_until=service.now + timedelta(days=20))
+    receiver = service.receiver(operator=True)
+    service.drain()
+    assert receiver.bodies[0]["data"]["consent_ending"] == ending
