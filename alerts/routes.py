@@ -88,10 +88,13 @@ def _save(
         hours.parse(route.hours, route.timezone)
     elif route.out_of_hours or route.timezone:
         raise LowtideError("A time zone or an out-of-hours route needs cover hours: give --hours.")
-    for target in filter(None, (route.out_of_hours, route.next_contact)):
+    for target in (route.out_of_hours, route.next_contact):
         if target == route.name:
             raise LowtideError("A route cannot lead to itself. Name another route.")
-        _find(known, target)
+        if target == "":
+            raise LowtideError("Name a route. To take one away, use: lowtide routes set --clear")
+        if target:
+            _find(known, target)
     routes.save(connection, route)
     planning.reschedule(connection, now)
     audit.record(connection, actor=actor, action=action, now=now, detail=asdict(route))

@@ -303,6 +303,7 @@ def test_routes_that_make_no_sense_are_refused(service):
         ({"timezone": "UTC"}, "cover hours"),
         ({"next_contact": desk.name}, "itself"),
         ({"next_contact": "nobody"}, "no route called nobody"),
+        ({"next_contact": ""}, "--clear"),
         ({"endpoint": "nowhere"}, "webhooks list"),
         ({"wait_minutes": 0}, "minutes"),
         ({"groups": [" "]}, "blank"),
