@@ -75,7 +75,11 @@ def record_statement(
     now: datetime,
 ) -> bool:
     """Raise an urgent alert for a statement of self-harm. False if it joined a recent one."""
-    if alerts.join_urgent(connection, account.id, post.at, URGENT_GROUP):
+    history_ends = min(now - URGENT_HISTORY, timeline.live_since or now)
+    is_history = post.at < history_ends
+    # A statement that must be told never joins one that was not.
+    earliest = post.at - URGENT_GROUP if is_history else max(post.at - URGENT_GROUP, history_ends)
+    if alerts.join_urgent(connection, account.id, earliest, post.at + URGENT_GROUP):
         return False
     day = post.created_at.astimezone(account.zone).date()
     data = AlertData(
@@ -91,7 +95,7 @@ def record_statement(
     )
     body = AlertBody(Turn.OPENED, post.at.astimezone(UTC), data)
     notice = _notice(account, body)
-    if post.at < min(now - URGENT_HISTORY, timeline.live_since or now):
+    if is_history:
         notice = replace(notice, state="history")
     _queue(connection, account, body, certainty, now)
     outbox.add(connection, notice, now)

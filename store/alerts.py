@@ -1,6 +1,6 @@
 """What the pipeline writes about alerts."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from sqlalchemy import text
 
@@ -45,7 +45,9 @@ def mark_resolved(connection: Connection, alert_id: str, at: datetime) -> None:
     connection.execute(text(query), {"id": alert_id, "at": at})
 
 
-def join_urgent(connection: Connection, account_id: int, at: datetime, within: timedelta) -> bool:
+def join_urgent(
+    connection: Connection, account_id: int, earliest: datetime, latest: datetime
+) -> bool:
     """Count a statement into an urgent alert from near its time that no one has yet looked at."""
     query = """
         UPDATE alerts SET statements = statements + 1
@@ -56,5 +58,5 @@ def join_urgent(connection: Connection, account_id: int, at: datetime, within: t
             ORDER BY opened_at DESC LIMIT 1
         )
     """
-    values = {"account_id": account_id, "earliest": at - within, "latest": at + within}
+    values = {"account_id": account_id, "earliest": earliest, "latest": latest}
     return connection.execute(text(query), values).rowcount > 0

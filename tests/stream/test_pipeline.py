@@ -378,6 +378,10 @@ class TestUrgent:
         feed(pipeline, [post("after it was seen", 0, 12.5, STATEMENT)])
         assert len(notices(database)) == 4
 
+    def test_a_recent_statement_never_hides_behind_one_in_history(self, pipeline, database):
+        pipeline.process([post(str(hour), 0, hour, STATEMENT) for hour in (11, 13)], at(3, 12))
+        assert [state for *_, state in notices(database)] == ["history", "ready"]
+
     def test_an_outage_does_not_turn_a_statement_into_history(self, pipeline, database):
         feed(pipeline, [post("p", 0)])
         pipeline.process([post("u", 1, 9, STATEMENT)], at(9))
