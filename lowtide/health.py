@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from alerts import routing
+from alerts.wording import duration
 from detectors.records.errors import LowtideError
 from lowtide import source_states
 from lowtide.settings import Settings
@@ -95,15 +96,6 @@ def ask_broker(found: Health, settings: Settings) -> None:
         found.fail(str(error))
 
 
-def age(moment: datetime, now: datetime) -> str:
-    """Such as `40 s`, `12 min`, `5 h` or `3 days`."""
-    seconds = max(0, int((now - moment).total_seconds()))
-    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds // size} {unit}"
-    return f"{seconds} s"
-
-
 def _parts(found: Health, beats: list[Heartbeat], settings: Settings, now: datetime) -> None:
     processes = [beat for beat in beats if beat.instance]
     alive = [beat for beat in processes if beat.expires_at > now]
@@ -111,7 +103,7 @@ def _parts(found: Health, beats: list[Heartbeat], settings: Settings, now: datet
     for name in needed_parts(settings):
         if all(beat.part != name for beat in alive):
             last = [beat.seen_at for beat in processes if beat.part == name]
-            since = f" (last seen {age(max(last), now)} ago)" if last else ""
+            since = f" (last seen {duration(now - max(last))} ago)" if last else ""
             found.fail(f"No {name} is running{since}. Start `lowtide run`.")
     for beat in alive:
         if beat.problem:
@@ -130,7 +122,7 @@ def _jobs(found: Health, beats: list[Heartbeat], settings: Settings, now: dateti
         if beat and beat.problem:
             found.fail(f"The {name} job failed: {beat.problem}")
         elif beat and scheduled and beat.expires_at <= now:
-            found.fail(f"The {name} job last ran {age(beat.seen_at, now)} ago. See the log.")
+            found.fail(f"The {name} job last ran {duration(now - beat.seen_at)} ago. See the log.")
     if (tick := named.get(JOB_PREFIX + "tick")) and "finished_at" in tick.detail:
         found.last_tick = datetime.fromisoformat(tick.detail["finished_at"])
     if settings.kafka and (kafka := named.get(KAFKA)) and kafka.expires_at > now:
@@ -138,8 +130,8 @@ def _jobs(found: Health, beats: list[Heartbeat], settings: Settings, now: dateti
         since = datetime.fromisoformat(kafka.detail["waiting_since"])
         if (kafka.seen_at - since).total_seconds() > settings.stall_seconds:
             found.fail(
-                f"The workers are at least {age(since, now)} behind, with {found.lag:,} messages "
-                "waiting, so no tick closes a day. See their logs, or add workers."
+                f"The workers are at least {duration(now - since)} behind, with {found.lag:,} "
+                "messages waiting, so no tick closes a day. See their logs, or add workers."
             )
 
 
@@ -153,7 +145,7 @@ def _sources(
             source = found.sources.setdefault(name, Source())
             source.seen_at, source.problem = beat.seen_at, beat.problem
             if beat.expires_at <= now:
-                source.problem = f"It has not reported for {age(beat.seen_at, now)}."
+                source.problem = f"It has not reported for {duration(now - beat.seen_at)}."
     for name, problem in source_states.unreported(settings, connection, beats, now).items():
         source = found.sources.setdefault(name, Source())
         source.problem = source.problem or problem
@@ -174,7 +166,7 @@ def _sources(
     if behind:
         oldest = min(feed.read_through for feed in behind)
         found.warnings.append(
-            f"A source is {age(oldest, now)} behind for some accounts, whose days wait for it."
+            f"A source is {duration(now - oldest)} behind for some accounts, whose days wait."
         )
 
 
@@ -187,7 +179,7 @@ def _deliveries(found: Health, connection: Connection, now: datetime) -> None:
             "see `lowtide routes list`."
         )
     elif (oldest := backlog.oldest_undelivered) and now - oldest > _UNDELIVERED:
-        found.fail(f"An alert has waited {age(oldest, now)}. See `lowtide webhooks list`.")
+        found.fail(f"An alert has waited {duration(now - oldest)}. See `lowtide webhooks list`.")
     for endpoint in backlog.disabled:
         found.fail(f"The endpoint {endpoint.name} is disabled: {endpoint.problem}")
     for endpoint in backlog.failing:
@@ -196,6 +188,8 @@ def _deliveries(found: Health, connection: Connection, now: datetime) -> None:
         found.fail(f"Messages given up on: {backlog.failed:,}. See `lowtide webhooks redeliver`.")
     if not routing.has_urgent_route(connection):
         found.warnings.append("Urgent alerts have no route. Run `lowtide webhooks add URL`.")
+    for gap in routing.urgent_gaps(connection):
+        found.warnings.append(f"The {gap} See `lowtide routes list`.")
     if backlog.trial_since:
         found.warnings.append("Trial mode is on: only urgent alerts are sent.")
 

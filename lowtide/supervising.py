@@ -3,7 +3,6 @@
 Run as a module, this is the command with one addition: it stops when its supervisor is gone.
 """
 
-import importlib.util
 import logging
 import os
 import signal
@@ -61,13 +60,8 @@ class _Child:
 
 
 def commands(settings: "Settings") -> list[tuple[str, ...]]:
-    parts: list[tuple[str, ...]] = [("scheduler",), ("dispatcher",)]
-    if settings.kafka:
-        parts += [("worker",)] * settings.workers
-    for command in (("sources", "run"), ("console", "--wait")):
-        if importlib.util.find_spec(f"lowtide.cli.{command[0]}"):
-            parts.append(command)
-    return parts
+    workers = [("worker",)] * settings.workers if settings.kafka else []
+    return [("scheduler",), ("dispatcher",), *workers, ("sources", "run"), ("console", "--wait")]
 
 
 def supervise(part: "Part", wanted: list[tuple[str, ...]]) -> None:

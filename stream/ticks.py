@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
 
 from detectors.records.days import WINDOW_DAYS
 from store import set_aside, timelines
@@ -34,7 +33,7 @@ def plan(database: Database, now: datetime) -> Plan:
         if rejects.EXPIRED in set_aside.counts(connection):
             return Plan(now, [])  # posts were lost, and no one can tell whose
         due = timelines.due(connection, now, window_days=WINDOW_DAYS)
-    return Plan(now, [each for each in due if _today(each) - 1 > each.closed_through])
+    return Plan(now, [each for each in due if each.last_ended_day > each.closed_through])
 
 
 def carry_out(intake: Intake, planned: Plan, beat: Callable[[], None]) -> Counter[str]:
@@ -91,7 +90,3 @@ class KafkaTicks:
         offsets = self._watch.look()
         self.lag = sum(len(each.waiting) for each in offsets.values())
         return offsets
-
-
-def _today(due: timelines.Due) -> int:
-    return due.horizon.astimezone(ZoneInfo(due.timezone) if due.timezone else UTC).toordinal()

@@ -36,8 +36,8 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """Show how each source stands, and the handles that cannot be read."""
+    from alerts.wording import duration
     from lowtide import source_states
-    from lowtide.health import age
     from lowtide.settings import load_settings
 
     settings = load_settings()
@@ -53,7 +53,7 @@ def list_(
                 state.platform,
                 state.state,
                 len(state.handles),
-                f"{age(state.seen_at, now)} ago" if state.seen_at else None,
+                f"{duration(now - state.seen_at)} ago" if state.seen_at else None,
                 ", ".join(f"{reason} {n:,}" for reason, n in state.faults.items()) or None,
             )
             for state in states
@@ -73,7 +73,7 @@ def list_(
             each.account,
             state.platform,
             each.handle,
-            f"{age(each.read_through, now)} ago" if each.read_through else "not yet",
+            f"{duration(now - each.read_through)} ago" if each.read_through else "not yet",
             each.problem,
         )
         for state in states

@@ -14,6 +14,7 @@ app = typer.Typer()
 @app.command(epilog="Example: lowtide status || echo 'The monitor needs attention'")
 def status(as_json: JsonOption = False) -> None:
     """Show whether the monitor is working. Exits with 1 if it is not."""
+    from alerts.wording import duration
     from lowtide import health, logs
     from lowtide.connection import connect
     from lowtide.settings import load_settings
@@ -33,7 +34,7 @@ def status(as_json: JsonOption = False) -> None:
         raise typer.Exit(0 if found.healthy else 1)
 
     def ago(moment: datetime | None) -> str:
-        return f"{health.age(moment, now)} ago" if moment else "never"
+        return f"{duration(now - moment)} ago" if moment else "never"
 
     parts = Counter(
         f"{each.part} (by run --once)" if each.instance == "once" else each.part
