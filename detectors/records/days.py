@@ -66,7 +66,7 @@ class Words:
     ) -> "Words":
         """From any posts in time order: those outside the window, or never embedded, drop out."""
         kept = np.flatnonzero((places >= 0) & (places < WINDOW_DAYS) & embedding.any(axis=1))
-        return cls([texts[n] for n in kept], places[kept], embedding[kept])
+        return cls([texts[n] for n in kept.tolist()], places[kept], embedding[kept])
 
 
 @dataclass(frozen=True)
