@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from detectors.fitting.reader import figures, outside, tuning
+from detectors.fitting.reader.calibration import calibrated
 from detectors.fitting.reader.lessons import lessons
 from detectors.reader import Reader, choose_device
 from detectors.reader.folder import Spec, Weights
@@ -24,6 +25,12 @@ def tune(options: argparse.Namespace) -> None:
     start = Weights.load(options.start) if options.start else BASE
     drawn = lessons(options.data, options.lessons, random.Random(options.seed))
     tuning.tune(start, drawn, plan, choose_device(options.device)).save(options.reader)
+
+
+def calibrate(options: argparse.Namespace) -> None:
+    """Set a reader's biases on the validation split, in place."""
+    reader = Reader.load(options.reader, choose_device(options.device))
+    calibrated(reader, options.data).save(options.reader)
 
 
 def measure(options: argparse.Namespace) -> None:
@@ -46,7 +53,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     steps = parser.add_subparsers(required=True)
     commands = {}
-    for step in tune, measure:
+    for step in tune, calibrate, measure:
         commands[step] = command = steps.add_parser(step.__name__, help=step.__doc__)
         command.set_defaults(step=step)
         command.add_argument("data", type=Path, help="the folder of research data")
