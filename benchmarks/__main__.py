@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.posts import distinct_posts, hardware
 from detectors.model import Model
+from lowtide import interpreter
 
 PARTS = ("replay", "scale", "storage", "commands")
 
@@ -17,6 +18,7 @@ parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--accounts", type=int, default=100_000, help="100,000 take 6 GB of disk")
 options = parser.parse_args()
 
+interpreter.tune()  # as the command does; the peers run in this process too
 model = Model.load(device=options.device)
 posts = distinct_posts(options.archives)
 kind = "real" if options.archives else "model-written"

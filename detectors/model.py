@@ -70,7 +70,13 @@ class Model:
         design = folders.read(folder)
         words = Lexicons(lexicons)
         chosen = choose_device(device)
-        return cls(design, Reader.load(folder / folders.READER, chosen), chosen, words)
+        reader = Reader.load(folder / folders.READER, chosen)
+        if reader.id != design.fitted_on:
+            raise ModelError(
+                f"The reader in {folder} is not the one that its detectors were fitted on, so "
+                "their scores would mean nothing. Restore the folder, or train the model again."
+            )
+        return cls(design, reader, chosen, words)
 
     def save(self, folder: Path) -> None:
         try:
@@ -92,10 +98,7 @@ class Model:
 
     def explain(self, windows: Windows) -> list[Reasons]:
         """Costs 29 scores a window, so it is for the windows that alert."""
-        return [
-            reasons.explain(windows.take(slice(index, index + 1)), self.device, self._risk)
-            for index in range(len(windows))
-        ]
+        return reasons.explain(windows, self.device, self._risk)
 
     def _risk(self, batch: Batch) -> Verdict:
         return judge(self.design.detectors, batch)[self.design.risk]

@@ -3,7 +3,6 @@
 Those modules import what is heavy inside their functions, so that `--help` stays quick.
 """
 
-import gc
 import importlib
 import os
 import pkgutil
@@ -15,6 +14,7 @@ from typing import Annotated
 import typer
 
 from detectors.records.errors import LowtideError
+from lowtide import interpreter
 from lowtide.cli.terminal import say
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -42,7 +42,7 @@ def _root(
 
 def main() -> None:
     os.umask(0o077)  # whatever a command writes is about people's health
-    gc.set_threshold(50_000, 20, 20)  # a batch is many small objects, and almost no cycles
+    interpreter.tune()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="lowtide")

@@ -16,7 +16,7 @@ def models():
 
 def test_risk_from_text_agrees_with_the_cpu(models):
     sentences = [one for one in written() if one.split == "val"]
-    well = [one.text for one in sentences if one.kind != "own"]
+    well = [one.text for one in sentences if one.kind in ("everyday", "stress")]
     unwell = [one.text for one in sentences if one.kind == "own"]
     random = np.random.default_rng(0)
     # Symptoms come and go, so that risk passes through its steep middle many times.

@@ -15,8 +15,14 @@ from tests.detectors.made import post, random_windows, window_of, windows_of
 from tests.support.people import EVERYDAY, SYMPTOMS
 
 
-def test_the_bundled_detectors_were_fitted_on_the_bundled_reader(model):
-    assert model.design.fitted_on == model.reader.id
+def test_detectors_refuse_a_reader_that_they_were_not_fitted_on(model, tmp_path):
+    model.save(tmp_path)
+    edit(tmp_path, lambda manifest: manifest.update(fitted_on="another"))
+    with pytest.raises(ModelError, match="fitted on"):
+        Model.load(tmp_path, "cpu")
+
+
+def test_the_bundled_detectors_are_small():
     assert (BUNDLED / folder.WEIGHTS).stat().st_size < 2_000_000
 
 

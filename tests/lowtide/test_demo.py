@@ -31,8 +31,8 @@ def test_the_demo_alerts_for_those_who_decline_and_no_one_else(lowtide, tmp_path
                 printed += line
             tour(line.strip())
         finally:
-            demo.send_signal(signal.SIGINT)
-    assert demo.returncode == 0
+            demo.terminate()  # a test run in the background inherits an ignored SIGINT
+    assert demo.returncode == 128 + signal.SIGTERM
     bodies = [json.loads(line) for line in (tmp_path / "alerts.jsonl").read_text().splitlines()]
     raised = {
         (data["account"], "urgent" if data["severity"] == "urgent" else KINDS[body["type"]])
