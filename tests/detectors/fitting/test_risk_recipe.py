@@ -110,4 +110,5 @@ def test_a_small_run_of_the_recipe_is_seeded_and_tells_twins_apart(model):
     random = np.random.default_rng(1)
     made = twins.twins(twins.paced(everyday, twins.DAYS, 8, random), additions, random)
     courses = twins.follow(made, fitted.score, recipe.HOLD_DAYS)
-    assert courses["symptoms"].level >= design.thresholds.open > courses["nothing"].level
+    assert courses["symptoms"].level > 0.5
+    assert courses["nothing"].level < design.thresholds.close
