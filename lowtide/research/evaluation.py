@@ -21,7 +21,7 @@ from lowtide.research.following import watched_days
 from lowtide.research.plan import Protocol, column
 from lowtide.research.predicting import Predictions, predict, read_scores
 from lowtide.research.splits import Fold, TrainingAccounts, make_folds
-from lowtide.research.study import Study
+from lowtide.research.study import Study, threads_for
 from lowtide.research.training import require_both_classes
 from lowtide.research.trial import ALL, Trial
 
@@ -83,7 +83,15 @@ def evaluate(study: Study, trial: Trial) -> Evaluation:
     sample, view = study.read(_base(cohort, trial, models.values()).reader, np.arange(len(cohort)))
     for model in models.values():
         cohort.cache_for(model.reader)
-    with study.progress("Fitting and scoring", "folds", len(folds)) as on_progress:
+    costly = any(systems.find(name)[0].costly(study.options) for name in fitted) or any(
+        model.reader.id != sample.reader.id
+        or any(detector.reads_words for detector in model.design.detectors.values())
+        for model in models.values()
+    )
+    with (
+        threads_for(costly=costly),
+        study.progress("Fitting and scoring", "folds", len(folds)) as on_progress,
+    ):
         found = predict(
             cohort,
             sample,

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
+from threadpoolctl import threadpool_limits
+
 from detectors.fitting.systems.folds import Indexes
 from detectors.fitting.systems.system import Options, Sample
 from detectors.reader import Reader
@@ -26,3 +28,9 @@ class Study:
             sample = self.cohort.sample(reader, ids, on_progress)
         with self.progress("Counting words", "accounts", len(ids)) as on_progress:
             return sample, view_of(self.cohort, sample, on_progress)
+
+
+def threads_for(*, costly: bool) -> AbstractContextManager[object]:
+    """Many small operations are quickest on one thread: on a busy machine the others only spin."""
+    limit: AbstractContextManager[object] = threadpool_limits(None if costly else 1)
+    return limit

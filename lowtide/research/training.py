@@ -18,7 +18,7 @@ from lowtide.reports.tables import write_table
 from lowtide.research import audit, metrics
 from lowtide.research.metrics import Floats, Labels
 from lowtide.research.splits import RECORD, TrainingAccounts, given_split
-from lowtide.research.study import Study
+from lowtide.research.study import Study, threads_for
 
 FOLDS = 5
 MIN_ACCOUNTS_A_CLASS = 2
@@ -72,7 +72,10 @@ def train(
     warnings = audit.findings(audit.audit(cohort, sample, view))
     if folds is None:
         folds = 0 if system.costly(options) else FOLDS
-    with study.progress("Fitting", "stages", 2) as on_progress:
+    with (
+        threads_for(costly=system.costly(options)),
+        study.progress("Fitting", "stages", 2) as on_progress,
+    ):
         fitted = system.fit(sample, options, variant)
         on_progress(1)
         held_out = held_out_scores(system, variant, sample, options, folds)
