@@ -8,7 +8,8 @@ import unicodedata
 _LINK = re.compile(r"(?:https?://|www\.(?<!\wwww\.))\S+")
 _HANDLES = re.compile(r"@(?<!\w@)\w+(?:[.@-]\w+)*(?:[ ,]+@\w+(?:[.@-]\w+)*)*")
 _ENTITY = re.compile(r"&(?:[a-z]{2,6}|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
-_INVISIBLE = re.compile("[\u200b-\u200f\ufe0e\ufe0f\ud800-\udfff\U0001f3fb-\U0001f3ff]")
+# Invisible marks, half surrogates, skin tones, and two ligatures that NFKC turns into phrases.
+_DROPPED = re.compile("[\u200b-\u200f\ufdfa\ufdfb\ufe0e\ufe0f\ud800-\udfff\U0001f3fb-\U0001f3ff]")
 _EMOJI = re.compile("[\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff]+")
 _APOSTROPHE = re.compile("[‘’‛ʼ´]")
 _QUOTE = re.compile("[“”„]")
@@ -31,7 +32,7 @@ def normalise(text: str) -> str:
     if "@" in text:
         text = _HANDLES.sub("@user", text)
     if not text.isascii():
-        text = _QUOTE.sub('"', _APOSTROPHE.sub("'", _INVISIBLE.sub("", text)))
+        text = _QUOTE.sub('"', _APOSTROPHE.sub("'", _DROPPED.sub("", text)))
         text = _EMOJI.sub(_spell_emoji, unicodedata.normalize("NFKC", text))
     return text.strip()
 

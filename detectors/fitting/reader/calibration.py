@@ -21,7 +21,7 @@ URGENT_RECALL = 0.85
 
 
 def calibrated(reader: Reader, data: Path) -> Weights:
-    """Weigh the sentiments alike, though few tweets are negative, and place the urgent threshold."""
+    """Weigh the sentiments alike, though few are negative, and place the urgent threshold."""
     weights = reader.weights
     bias = weights.head_bias.clone()
 

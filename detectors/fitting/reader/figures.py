@@ -18,6 +18,7 @@ from detectors.reader import Reader
 from detectors.records.readings import AFFECTS, SYMPTOMS, Floats
 
 _RESAMPLES = 300
+_FEWEST_POSITIVES = 10
 STATEMENTS = {
     "interest": ["I have little interest or pleasure in doing things.", "I enjoy nothing."],
     "mood": ["I feel down, depressed or hopeless.", "I am sad and empty."],
@@ -90,6 +91,8 @@ def symptoms(reader: Reader, base: Reader, data: Path, split: str) -> Iterator[F
         for who, scores in ("reader", read.symptoms), ("similarity", similarity(base, known.texts)):
             yield resampled(f"{origin} mean AP, {who}", _mean_precision, truth, scores)
             for at, name in enumerate(SYMPTOMS):
+                if truth[:, at].sum() < _FEWEST_POSITIVES:
+                    continue
                 title = f"{origin} {name} AP ({truth[:, at].sum():.0f} positive), {who}"
                 yield resampled(title, average_precision_score, truth[:, at], scores[:, at])
         own = known["related"][:, 0]

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,21 +19,23 @@ from detectors.fitting.reader.figures import Figure, resampled, share, similarit
 from detectors.reader import Reader
 from detectors.records.readings import SYMPTOMS
 
-_NEAREST_SYMPTOM = [
-    ("irf", "burden", "worth"),
-    ("irf", "loneliness", "mood"),
-    ("lost", "low_self_esteem", "worth"),
-]
+_NEAREST_SYMPTOM = {
+    "irf": {"burden": "worth", "loneliness": "mood"},
+    "lost": {"low_self_esteem": "worth"},
+}
 
 
 def forum_posts(reader: Reader, base: Reader, data: Path) -> Iterator[Figure]:
     """Their labels are not PHQ-9 items, so each is scored by the item nearest to it."""
-    for source, label, symptom in _NEAREST_SYMPTOM:
+    for source, nearest in _NEAREST_SYMPTOM.items():
         rows = rows_of(data, f"symptoms/{source}")
-        texts, truth = [row["text"] for row in rows], np.array([row[label] for row in rows])
+        texts = [row["text"] for row in rows]
         scored = {"reader": reader.read(texts).symptoms, "similarity": similarity(base, texts)}
-        for who, scores in scored.items():
-            score = scores[:, SYMPTOMS.index(symptom)]
+        for (label, symptom), (who, scores) in product(nearest.items(), scored.items()):
+            truth, score = (
+                np.array([row[label] for row in rows]),
+                scores[:, SYMPTOMS.index(symptom)],
+            )
             yield resampled(f"{source} {label} AUROC, {who}", roc_auc_score, truth, score)
 
     rows = [row for row in rows_of(data, "symptoms/rhmd") if "depress" in row["text"].lower()]

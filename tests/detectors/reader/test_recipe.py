@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from detectors.fitting.corpus import Labelled
-from detectors.fitting.reader import variation
+from detectors.fitting.reader import figures, variation
 from detectors.fitting.reader.examples import COLUMNS, WIDTH, Examples, harmless, symptom_examples
 from detectors.fitting.reader.tuning import Plan, task_loss, tune
 from detectors.fitting.written import written
@@ -63,3 +63,11 @@ def test_a_tuned_reader_gives_its_lessons_back_and_a_later_pass_starts_from_it(r
         read = Reader(weights, CPU).read(LESSONS.texts)
         assert read.urgent.tolist() == [False, True, False, False]
         assert (read.related > 0.5).tolist() == [True, True, False, False]
+
+
+def test_intervals():
+    hits = np.arange(100) < 20
+    exact, drawn = figures.share("hits", hits), figures.resampled("hits", np.mean, hits)
+    assert exact.value == drawn.value == 0.2
+    np.testing.assert_allclose([exact.low, exact.high], [0.1267, 0.2918], atol=1e-4)
+    np.testing.assert_allclose([drawn.low, drawn.high], [0.12, 0.28], atol=0.02)

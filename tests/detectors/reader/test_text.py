@@ -15,6 +15,7 @@ from detectors.reader.text import normalise, sentences
         ("dead😂😂😂", "dead *tears joy*"),
         ("ok 👍🏽", "ok  *thumbs up*"),
         ("𝐬𝐨 ｔｉｒｅｄ", "so tired"),
+        ("\ufdfa" * 100 + "peace", "peace"),
         ("half \ud83d pair", "half  pair"),
     ],
 )
