@@ -40,7 +40,9 @@ def build_heads(
         f"{checks.as_markdown(measured)}\n"
     )
     TrainingAccounts.load(start).save(out)  # a tuned encoder has still seen them
-    Model(replace(model.design, card=card), reader, model.device).save(out)
+    # The encoder is the same and the heads stay near their old answers, so the detectors still fit.
+    design = replace(model.design, card=card, fitted_on=reader.id)
+    Model(design, reader, model.device).save(out)
     return measured
 
 
