@@ -32,7 +32,8 @@ def constant(model, tmp_path):
         detector.regression.weight.data.zero_()
         detector.regression.bias.data.fill_(odds)
         changes = {"name": f"always {odds}", "detectors": {"phq9": detector}, "risk": "phq9"}
-        Model(replace(model.design, **changes), reader, model.device).save(tmp_path / str(odds))
+        design = replace(model.design, fitted_on=reader.id, **changes)
+        Model(design, reader, model.device).save(tmp_path / str(odds))
         return str(tmp_path / str(odds))
 
     return save
