@@ -50,7 +50,7 @@ class ServiceSettings(BaseModel):
         1, ge=0, le=64, description="Kafka workers that `lowtide run` starts; 0 if they run apart."
     )
     batch_size: int = Field(
-        1000, ge=1, le=100_000, description="The most events in one live transaction."
+        2000, ge=1, le=100_000, description="The most events in one live transaction."
     )
     tick_seconds: float = Field(
         15, ge=0.5, le=3600, description="How often the scheduler looks for days that have ended."
