@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from itertools import cycle
 from pathlib import Path
 
 from alerts import endpoints
@@ -20,6 +21,8 @@ from stream.archives import open_archives
 from stream.decoding import encode
 from stream.tables import read_accounts
 
+_UNTIL_DIAGNOSIS = timedelta(days=21)
+
 
 def write_cohort(out: Path, now: datetime) -> None:
     """Write posts.jsonl and accounts.csv: the invented cohort, up to yesterday."""
@@ -28,9 +31,12 @@ def write_cohort(out: Path, now: datetime) -> None:
     with (out / "posts.jsonl").open("wb") as file:
         file.writelines(encode(event) + b"\n" for event in cohort.events(last_day))
     first_day = last_day - timedelta(days=cohort.DAYS - 1)
+    # Evaluation scores the window before `onset`. Controls get the cases' dates, so none leaks.
+    declines = cycle([each.onset_day for each in cohort.people() if each.onset_day is not None])
     rows = ["account,timezone,group,label,onset,consent_ref,consent_from"]
     for person in cohort.people():
-        onset = "" if person.onset_day is None else first_day + timedelta(days=person.onset_day)
+        began = next(declines) if person.onset_day is None else person.onset_day
+        onset = first_day + timedelta(days=began) + _UNTIL_DIAGNOSIS
         rows.append(
             f"{person.account},{person.timezone or ''},{person.group},{person.label},{onset},"
             f"invented,{first_day - timedelta(days=2)}"
