@@ -49,6 +49,8 @@ class Model:
         self.name = design.name
         self.thresholds = design.thresholds
         self.columns = design.columns
+        self.reads_words = any(detector.reads_words for detector in design.detectors.values())
+        """Its windows must come with their posts, which is too slow for every post."""
         self._tallier = Tallier(reader, lexicons or Lexicons())
         self.reading_id = self._tallier.id
         """Changes whenever the stored rows of posts would."""

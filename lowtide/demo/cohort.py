@@ -5,13 +5,13 @@ from datetime import UTC, date, datetime, time, timedelta
 from itertools import count
 from math import prod
 from random import Random
-from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
 from detectors.records.events import Delete, Event, Post, Reply
 from lowtide.demo.cast import DAYS, SCRIPTS, Person, Phase, Script
 from lowtide.demo.deck import Deck, pools
+from store.accounts import zone_of
 
 __all__ = ["DAYS", "Person", "events", "people"]
 
@@ -53,7 +53,7 @@ class _Author:
     def __init__(self, script: Script, first_day: date) -> None:
         self._script = script
         self._account = script.person.account
-        self._zone = ZoneInfo(script.person.timezone or "UTC")
+        self._zone = zone_of(script.person.timezone)
         self._first_day = first_day
         self._rng = Random(self._account)
         self._deck = Deck(self._rng)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
-from zoneinfo import ZoneInfo
 
 from alerts import queue
 from alerts.desk import Desk
@@ -15,6 +14,7 @@ from lowtide.demo import cohort
 from lowtide.settings import Settings
 from lowtide.settings.console import ConsoleSettings
 from store import casework, consent
+from store.accounts import zone_of
 from store.casework import Selection
 from store.coverage import Outcome
 from store.database import Connection, Database
@@ -66,5 +66,5 @@ def _when_raised(item: queue.Item) -> datetime:
     """When a live monitor would have raised it. A replay's clock moves only with each batch."""
     if item.alert.severity is Severity.URGENT:
         return item.alert.opened_at
-    zone = ZoneInfo(item.person.timezone or "UTC")
+    zone = zone_of(item.person.timezone)
     return datetime.combine(item.alert.evidence.day + timedelta(days=1), time(), zone)

@@ -8,7 +8,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby, islice
 from typing import IO
@@ -38,10 +37,10 @@ from store.accounts import Account
 from stream.archives import Archive, sorting
 from stream.pipeline.rounds import Item
 from stream.tables import AccountRow
+from stream.times import EARLIEST
 
 MAX_EVENTS_AN_ACCOUNT = 500_000
 _POSTS_A_PASS = 4096
-_ALWAYS = datetime(1900, 1, 1, tzinfo=UTC)
 _encode = msgspec.msgpack.Encoder().encode
 _decode_event = msgspec.msgpack.Decoder(Event).decode
 _decode_events = msgspec.msgpack.Decoder(list[Event]).decode
@@ -224,7 +223,7 @@ def open_cohort(
 
 
 def _account(row: AccountRow) -> Account:
-    consent = row.consent_from or _ALWAYS, row.consent_until
+    consent = row.consent_from or EARLIEST, row.consent_until
     return Account(0, row.account, row.timezone, *consent, None, None, b"")
 
 

@@ -84,9 +84,7 @@ def evaluate(study: Study, trial: Trial) -> Evaluation:
     for model in models.values():
         cohort.cache_for(model.reader)
     costly = any(systems.find(name)[0].costly(study.options) for name in fitted) or any(
-        model.reader.id != sample.reader.id
-        or any(detector.reads_words for detector in model.design.detectors.values())
-        for model in models.values()
+        model.reader.id != sample.reader.id or model.reads_words for model in models.values()
     )
     with (
         threads_for(costly=costly),

@@ -112,11 +112,11 @@ class Closing:
             if stop - start > 1 and not subject.episode.is_open:
                 baselines[start + 1 : stop] += np.cumsum(joining[start : stop - 1], axis=0)
         windows = Windows(book.days, rows, length.clip(1, WINDOW_DAYS), baselines)
-        if _reads_words(self._model) or (self._shadow and _reads_words(self._shadow)):
+        if self._model.reads_words or (self._shadow and self._shadow.reads_words):
             words = [partial(self._words, subject.account.id, day) for subject, day in entries]
             windows = replace(windows, words=words)
         # A model that reads words is too slow for every post, so it scores only days that close.
-        provisional = not _reads_words(self._model)
+        provisional = not self._model.reads_words
         wanted = [provisional or day != subject.to_score[-1] for subject, day in entries]
         result = _score(self._model, windows, wanted)
 
@@ -187,10 +187,6 @@ class Closing:
             scores.insert(self._connection, rows, shadow=True)
         if self._on_closed:
             self._on_closed(keys, windows.take(np.array(closed)))
-
-
-def _reads_words(model: Model) -> bool:
-    return any(detector.reads_words for detector in model.design.detectors.values())
 
 
 def _score(model: Model, windows: Windows, wanted: list[bool]) -> Scores:
