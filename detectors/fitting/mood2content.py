@@ -15,7 +15,9 @@ from detectors.records.days import Windows
 
 def joint_loss(model: Mood2Content, batch: Batch, targets: Tensor, alpha: float) -> Tensor:
     """`alpha` times the log loss, plus the rest times the distance of content from mood."""
-    content = model.encode_days(batch)[batch.rows]
+    # Plain indexing would add up its gradients in whatever order the CPU's threads finish.
+    content = model.encode_days(batch).index_select(0, batch.rows.flatten())
+    content = content.view(*batch.rows.shape, -1)
     present = batch.series("read") > 0
     logit, _ = model.encode_user(content, present)
     loss = alpha * binary_cross_entropy_with_logits(logit, targets)
