@@ -21,7 +21,7 @@ from detectors.reader import choose_device
 from detectors.records.errors import LowtideError
 from lowtide.cli.archives import reading
 from lowtide.cli.terminal import progress, say
-from lowtide.models import load_model
+from lowtide.models.loading import load_model
 from lowtide.replaying import replay_into
 from lowtide.reports.cells import text_cell
 from lowtide.reports.evaluation import prediction_rows, write_evaluation

@@ -133,7 +133,7 @@ def resume(account: Account, by: ByOption = None) -> None:
 
 
 def _set_paused(account: str, paused: bool, by: str | None) -> None:
-    from lowtide import consent
+    from lowtide.people import consent
 
     with transaction() as (connection, now):
         changed = consent.set_paused(connection, account, paused, actor=actor(by), now=now)
@@ -148,7 +148,7 @@ def _set_paused(account: str, paused: bool, by: str | None) -> None:
 @app.command(epilog="Example: lowtide accounts export s-104 > s-104.json")
 def export(account: Account, by: ByOption = None) -> None:
     """Print all that is held about someone, posts and staff notes included, as JSON."""
-    from lowtide import consent
+    from lowtide.people import consent
 
     with transaction() as (connection, now):
         held = consent.export(connection, account, actor=actor(by), now=now)
@@ -164,8 +164,8 @@ def withdraw(
 ) -> None:
     """End someone's consent, erase all that is held about them and print a receipt."""
     from alerts.wording import local_time
-    from lowtide import withdrawal
-    from lowtide.connection import connect
+    from lowtide.database.connection import connect
+    from lowtide.people import withdrawal
     from lowtide.reports.casefile import line
     from lowtide.settings import load_settings
 

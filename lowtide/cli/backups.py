@@ -20,8 +20,8 @@ def backup(
     by: ByOption = None,
 ) -> None:
     """Save the database to a file. The monitor may keep running."""
-    from lowtide.backups import back_up
-    from lowtide.connection import connect
+    from lowtide.database.backups import back_up
+    from lowtide.database.connection import connect
     from lowtide.settings import load_settings
 
     settings = load_settings()
@@ -38,8 +38,8 @@ def restore(
 ) -> None:
     """Replace the database with a backup. People who have withdrawn stay withdrawn."""
     from alerts.wording import local_time, some_of
-    from lowtide import backups
-    from lowtide.connection import connect
+    from lowtide.database import backups
+    from lowtide.database.connection import connect
     from lowtide.settings import load_settings
 
     make_sure(yes, "This replaces every post, score, alert and note with those in the backup.")

@@ -29,7 +29,7 @@ def classify(
     """Print mood and PHQ-9 symptoms for each line, as JSON Lines."""
     import msgspec
 
-    from lowtide.models import load_model
+    from lowtide.models.loading import load_model
     from lowtide.settings import load_settings
 
     source = sys.stdin.fileno() if file == Path("-") else file

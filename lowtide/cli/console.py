@@ -15,8 +15,8 @@ def console(
     ] = False,
 ) -> None:
     """Serve the console for support staff. `lowtide run` serves it too."""
-    from lowtide import parts
     from lowtide.console import serving
+    from lowtide.service import parts
     from lowtide.settings import load_settings
 
     settings = load_settings()

@@ -39,7 +39,7 @@ def demo(
 ) -> None:
     """Replay invented people, and deliver their alerts to a local receiver."""
     from lowtide.demo.running import run_demo, write_cohort
-    from lowtide.models import load_model
+    from lowtide.models.loading import load_model
     from lowtide.settings import load_settings
     from store.database import open_scratch
 

@@ -13,7 +13,7 @@ from lowtide.cli.opening import transaction
 from lowtide.cli.terminal import JsonOption, say, show_json, show_table
 
 if TYPE_CHECKING:
-    from lowtide.enrolment import Step
+    from lowtide.people.enrolment import Step
 
 commands = typer.Typer()
 
@@ -101,8 +101,8 @@ def import_(
 ) -> None:
     """Enrol the people in a spreadsheet: all rows or none. Importing it again is harmless."""
     from alerts.routing import urgent_gaps
-    from lowtide import enrolment
-    from lowtide.register import Register
+    from lowtide.people import enrolment
+    from lowtide.people.register import Register
     from lowtide.settings import load_settings
     from stream.tables import read_accounts
 
@@ -130,8 +130,8 @@ def _write_one(
     account: str, given: tuple[str | None, ...], day_first: bool | None, who: str, *, existing: bool
 ) -> None:
     from alerts.routing import urgent_gaps
-    from lowtide import enrolment
-    from lowtide.register import Register
+    from lowtide.people import enrolment
+    from lowtide.people.register import Register
     from lowtide.settings import load_settings
     from store import consent
     from stream import fields

@@ -27,8 +27,8 @@ def link(
     as_json: JsonOption = False,
 ) -> None:
     """Look a handle up, add it to an account and print its code. It is inactive until confirmed."""
-    from lowtide import linking, profiles
-    from lowtide.connection import connect
+    from lowtide.database.connection import connect
+    from lowtide.people import linking, profiles
     from lowtide.settings import load_settings
 
     settings, now = load_settings(), datetime.now(UTC)
@@ -60,8 +60,8 @@ def confirm(
     by: ByOption = None,
 ) -> None:
     """Make a handle active, by the code in its profile or by a check that is recorded."""
-    from lowtide import linking, profiles
-    from lowtide.connection import connect
+    from lowtide.database.connection import connect
+    from lowtide.people import linking, profiles
     from lowtide.settings import load_settings
 
     settings, name, now = load_settings(), actor(by), datetime.now(UTC)
@@ -80,7 +80,7 @@ def confirm(
 @commands.command(epilog="Example: lowtide accounts unlink s-104 bluesky kit.bsky.social")
 def unlink(account: Account, platform: _Platform, handle: _Handle, by: ByOption = None) -> None:
     """Stop following a handle. Posts that were already read stay until they leave the window."""
-    from lowtide import linking
+    from lowtide.people import linking
 
     with transaction() as (connection, now):
         linked = linking.linked(connection, account, platform, handle)

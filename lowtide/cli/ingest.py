@@ -39,9 +39,9 @@ def ingest(
     """
     import hashlib
 
-    from lowtide import logs
-    from lowtide.connection import connect
-    from lowtide.feeding import ensure_topic, open_sink, wall_clock
+    from lowtide.database.connection import connect
+    from lowtide.feeds.feeding import ensure_topic, open_sink, wall_clock
+    from lowtide.service import logs
     from lowtide.settings import load_settings
     from stream import ingest as ingesting
     from stream.patience import Patience

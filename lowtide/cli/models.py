@@ -13,7 +13,7 @@ from lowtide.cli.opening import transaction
 from lowtide.cli.terminal import JsonOption, say, show, show_json, show_table
 
 if TYPE_CHECKING:
-    from lowtide.switching import Switch
+    from lowtide.models.switching import Switch
 
 app = typer.Typer(name="models", help="The models that the monitor runs.", no_args_is_help=True)
 
@@ -23,9 +23,9 @@ _HELD = "Open episodes stay open until 28 days of new posts have filled their wi
 
 @contextmanager
 def _switch(by: str | None) -> Iterator["Switch"]:
-    from lowtide.connection import connect
+    from lowtide.database.connection import connect
+    from lowtide.models.switching import Switch
     from lowtide.settings import load_settings
-    from lowtide.switching import Switch
 
     settings, name = load_settings(), actor(by)
     with connect(settings) as database:
@@ -35,7 +35,7 @@ def _switch(by: str | None) -> Iterator["Switch"]:
 @app.command("list", epilog="Example: lowtide models list --json")
 def list_(as_json: JsonOption = False) -> None:
     """Show the models that are kept, and which are in service."""
-    from lowtide.switching import listing
+    from lowtide.models.switching import listing
 
     with transaction() as (connection, _):
         listed = listing(connection)

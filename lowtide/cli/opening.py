@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 @contextmanager
 def transaction(settings: "Settings | None" = None) -> Iterator[tuple["Connection", datetime]]:
     """A connection that commits when the block ends, and the time."""
-    from lowtide.connection import connect
+    from lowtide.database.connection import connect
     from lowtide.settings import load_settings
 
     with connect(settings or load_settings()) as database, database.transaction() as connection:

@@ -57,7 +57,7 @@ def replay(
     settings = load_settings()
     table = read_accounts(accounts, day_first=day_first) if accounts else []
     with reading(archives, account, zone, day_first, columns) as archive:
-        from lowtide.models import load_model
+        from lowtide.models.loading import load_model
         from lowtide.replaying import replay_into
         from store.database import open_scratch
 

@@ -30,9 +30,9 @@ def run(
     metrics_port: PortOption = None,
 ) -> None:
     """Monitor: the whole service on one machine, starting again any part that dies."""
-    from lowtide import logs, parts, scheduling, supervising
-    from lowtide.connection import connect
-    from lowtide.feeding import kafka_options
+    from lowtide.database.connection import connect
+    from lowtide.feeds.feeding import kafka_options
+    from lowtide.service import logs, parts, scheduling, supervising
     from lowtide.settings import load_settings
 
     settings = load_settings()
@@ -58,8 +58,8 @@ def run(
 @app.command(epilog="Example: LOWTIDE_KAFKA=localhost:9092 lowtide worker")
 def worker(metrics_port: PortOption = None) -> None:
     """Read posts from Kafka and score them. Run up to one for each partition."""
-    from lowtide import parts, working
-    from lowtide.feeding import kafka_options
+    from lowtide.feeds.feeding import kafka_options
+    from lowtide.service import parts, working
     from lowtide.settings import load_settings
 
     settings = load_settings()
@@ -71,7 +71,7 @@ def worker(metrics_port: PortOption = None) -> None:
 @app.command(epilog="Example: lowtide dispatcher")
 def dispatcher(metrics_port: PortOption = None) -> None:
     """Deliver alerts, and retry those that fail. Any number may run."""
-    from lowtide import dispatching, parts
+    from lowtide.service import dispatching, parts
     from lowtide.settings import load_settings
 
     settings = load_settings()
@@ -85,7 +85,7 @@ def dispatcher(metrics_port: PortOption = None) -> None:
 @app.command(epilog="Example: lowtide scheduler --metrics-port 9464")
 def scheduler(metrics_port: PortOption = None) -> None:
     """Close each account's days as they end, and erase what is too old. Any number may run."""
-    from lowtide import parts, scheduling
+    from lowtide.service import parts, scheduling
     from lowtide.settings import load_settings
 
     settings = load_settings()
@@ -96,9 +96,9 @@ def scheduler(metrics_port: PortOption = None) -> None:
 @app.command(epilog="Example: LOWTIDE_DATABASE_URL=postgresql://lowtide@db/lowtide lowtide migrate")
 def migrate() -> None:
     """Bring the database's schema up to date, and make the Kafka topic if there is none."""
-    from lowtide import logs
-    from lowtide.connection import connect
-    from lowtide.feeding import ensure_topic
+    from lowtide.database.connection import connect
+    from lowtide.feeds.feeding import ensure_topic
+    from lowtide.service import logs
     from lowtide.settings import load_settings
 
     settings = load_settings()
@@ -116,8 +116,8 @@ def rewind() -> None:
 
     Nothing doubles, and no one who has withdrawn comes back.
     """
-    from lowtide import logs
-    from lowtide.feeding import kafka_options
+    from lowtide.feeds.feeding import kafka_options
+    from lowtide.service import logs
     from lowtide.settings import load_settings
     from stream.kafka.topic import Topic
 

@@ -31,7 +31,7 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List them with their reasons. Their content is never shown."""
-    from lowtide.connection import connect
+    from lowtide.database.connection import connect
     from lowtide.settings import load_settings
     from store import set_aside
 
@@ -59,8 +59,9 @@ def retry(
     ids: Ids = None, reason: ReasonOption = None, every: AllOption = False, by: ByOption = None
 ) -> None:
     """Feed them again, oldest first. One that fails again stays set aside."""
-    from lowtide import logs, setting_aside
-    from lowtide.connection import connect
+    from lowtide.database.connection import connect
+    from lowtide.feeds import setting_aside
+    from lowtide.service import logs
     from lowtide.settings import load_settings
 
     _require_choice(ids, reason, every)
@@ -82,8 +83,8 @@ def discard(
     ids: Ids = None, reason: ReasonOption = None, every: AllOption = False, by: ByOption = None
 ) -> None:
     """Forget them for good."""
-    from lowtide import setting_aside
-    from lowtide.connection import connect
+    from lowtide.database.connection import connect
+    from lowtide.feeds import setting_aside
     from lowtide.settings import load_settings
 
     _require_choice(ids, reason, every)

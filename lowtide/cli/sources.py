@@ -20,7 +20,8 @@ _MAX_REFERENCE = 500
 @app.command(epilog="Example: lowtide sources run")
 def run(metrics_port: PortOption = None) -> None:
     """Read the confirmed handles, as `lowtide run` does. A second process stands by."""
-    from lowtide import following, parts
+    from lowtide.feeds import following
+    from lowtide.service import parts
     from lowtide.settings import load_settings
 
     settings = load_settings()
@@ -37,7 +38,7 @@ def list_(
 ) -> None:
     """Show how each source stands, and the handles that cannot be read."""
     from alerts.wording import duration
-    from lowtide import source_states
+    from lowtide.feeds import source_states
     from lowtide.settings import load_settings
 
     settings = load_settings()
@@ -112,7 +113,7 @@ def approve(
 @app.command(epilog="Example: lowtide sources revoke")
 def revoke(by: ByOption = None) -> None:
     """Record that X's approval has ended, which turns the X source off."""
-    from lowtide import platforms
+    from lowtide.feeds import platforms
     from lowtide.settings import load_settings
     from store import approvals
 

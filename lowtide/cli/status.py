@@ -15,8 +15,8 @@ app = typer.Typer()
 def status(as_json: JsonOption = False) -> None:
     """Show whether the monitor is working. Exits with 1 if it is not."""
     from alerts.wording import duration
-    from lowtide import health, logs
-    from lowtide.connection import connect
+    from lowtide.database.connection import connect
+    from lowtide.service import health, logs
     from lowtide.settings import load_settings
 
     settings, now = load_settings(), datetime.now(UTC)
@@ -72,8 +72,8 @@ def doctor(as_json: JsonOption = False) -> None:
 
     It sends nothing to an endpoint. Exits with 1 if a check fails.
     """
-    from lowtide import logs
-    from lowtide.doctor import examine
+    from lowtide.service import logs
+    from lowtide.service.doctor import examine
     from lowtide.settings import load_settings
 
     settings = load_settings()

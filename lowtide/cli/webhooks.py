@@ -74,7 +74,7 @@ def add(
 ) -> None:
     """Add an endpoint that gets every alert, and print its signing secret once."""
     from alerts import endpoints, urls
-    from lowtide.dispatching import send_options
+    from lowtide.service.dispatching import send_options
     from lowtide.settings import load_settings
     from store.endpoints import same_place
 
@@ -142,8 +142,8 @@ def test(name: Name) -> None:
     """Send a test message now, and fail if it does not arrive."""
     from alerts import endpoints
     from alerts.sending import Sender
-    from lowtide.connection import connect
-    from lowtide.dispatching import send_options
+    from lowtide.database.connection import connect
+    from lowtide.service.dispatching import send_options
     from lowtide.settings import load_settings
 
     settings = load_settings()

@@ -13,7 +13,7 @@ from detectors.records.errors import LowtideError
 from lowtide.console.app import create_app
 from lowtide.console.guard import Guard
 from lowtide.console.site import Site
-from lowtide.parts import Part
+from lowtide.service.parts import Part
 from lowtide.settings import Settings
 from lowtide.settings.console import loopback_url
 from store import staff

@@ -10,9 +10,9 @@ import anyio
 import jinja2
 
 from alerts import cases, desk, wording
-from lowtide import health
 from lowtide.console import passwords, words
 from lowtide.reports import charts
+from lowtide.service import health
 from lowtide.settings import Settings
 from store.database import Database
 

@@ -12,9 +12,9 @@ from detectors.model import Model
 from detectors.records.errors import LowtideError
 from lowtide.demo import cohort
 from lowtide.demo.receiver import receiving
-from lowtide.dispatching import dispatcher
 from lowtide.replaying import replay_into
 from lowtide.reports.replay import Summary
+from lowtide.service.dispatching import dispatcher
 from lowtide.settings import Settings
 from store.database import Database
 from stream.archives import open_archives

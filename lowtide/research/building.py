@@ -9,7 +9,7 @@ from detectors.fitting.tuning.checks import Comparison
 from detectors.fitting.tuning.teacher import Manifest, fit_teacher
 from detectors.model import Model
 from detectors.records.errors import LowtideError
-from lowtide.models import load_model
+from lowtide.models.loading import load_model
 from lowtide.research.labelled import read_moods, read_sentences
 from lowtide.research.splits import TrainingAccounts
 from lowtide.settings import Settings

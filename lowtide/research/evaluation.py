@@ -13,7 +13,7 @@ from detectors.model import Model
 from detectors.records.errors import LowtideError
 from detectors.records.scores import State
 from detectors.states import states_of
-from lowtide.models import BUNDLED, load_model
+from lowtide.models.loading import BUNDLED, load_model
 from lowtide.research import audit, baselines, language
 from lowtide.research.cohort import Cohort
 from lowtide.research.figures import Figures, Truth, figures

@@ -13,7 +13,7 @@ from detectors.fitting.systems.system import Fitted, Sample, held_out_scores, th
 from detectors.model import Model
 from detectors.records.errors import LowtideError
 from detectors.records.scores import State
-from lowtide.models import load_model
+from lowtide.models.loading import load_model
 from lowtide.reports.tables import write_table
 from lowtide.research import audit, metrics
 from lowtide.research.metrics import Floats, Labels

@@ -11,8 +11,8 @@ from alerts.payloads import AlertData, Evidence, WeightedDay
 from alerts.policy import Severity
 from detectors.records.errors import LowtideError
 from detectors.records.scores import Change, Theme, Thresholds
-from lowtide import linking
 from lowtide.cli import app
+from lowtide.people import linking
 from lowtide.settings import load_settings
 from store import alerts, consent, models, scores, timelines
 

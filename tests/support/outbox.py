@@ -8,7 +8,7 @@ from alerts import notices, raising, routes
 from alerts.policy import Episode, Severity, Turn
 from detectors.records.events import Post
 from detectors.records.scores import Change, Reasons, RiskDay, Theme
-from lowtide.dispatching import dispatcher
+from lowtide.service.dispatching import dispatcher
 from lowtide.settings import Settings
 from store import accounts, deliveries, dispatches
 from store.timelines import Timeline

@@ -98,7 +98,7 @@ KILLED = """
 import os, signal, sys
 from datetime import datetime
 from importlib import import_module
-from lowtide.dispatching import dispatcher
+from lowtide.service.dispatching import dispatcher
 from lowtide.settings import Settings
 from store.database import Database
 

@@ -110,7 +110,7 @@ def test_the_digest_comes_once_a_day_and_names_no_one(service):
 
 
 def test_a_fault_in_the_digest_holds_up_no_alert(service, monkeypatch, caplog):
-    monkeypatch.setattr("lowtide.health.check", lambda *_: 1 / 0)
+    monkeypatch.setattr("lowtide.service.health.check", lambda *_: 1 / 0)
     service.settings = {}
     receiver = service.receiver(operator=True)
     service.urgent()

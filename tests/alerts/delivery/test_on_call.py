@@ -11,7 +11,7 @@ from alerts import endpoints, hours, routes, routing
 from alerts.policy import Severity, Turn
 from alerts.routing import Rota
 from detectors.records.errors import LowtideError
-from lowtide import enrolment
+from lowtide.people import enrolment
 from store import consent
 from store.routes import Route
 from tests.support.outbox import MONDAY_NOON

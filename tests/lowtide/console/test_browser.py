@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from detectors.records.events import Post
-from lowtide.dispatching import dispatcher
+from lowtide.service.dispatching import dispatcher
 from lowtide.settings import load_settings
 from stream.pipeline import Pipeline
 from tests.support.console import PASSWORD

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from lowtide import linking
+from lowtide.people import linking
 from store import consent
 from store.database import Unavailable
 from tests.support.people import query

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 from msgspec.structs import replace
 
-from lowtide import health
+from lowtide.service import health
 from store import approvals
 from stream.platforms import mastodon, x
 from stream.times import TimeReader

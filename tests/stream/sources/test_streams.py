@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detectors.records.events import Reply
-from lowtide import linking
+from lowtide.people import linking
 from stream.sources import x_rules
 from tests.support.people import query
 from tests.support.platforms.world import NOON

@@ -7,7 +7,9 @@ from datetime import UTC, datetime, timedelta
 import trustme
 
 from alerts import endpoints
-from lowtide import following, health, linking, platforms, profiles
+from lowtide.feeds import following, platforms
+from lowtide.people import linking, profiles
+from lowtide.service import health
 from lowtide.settings import Settings
 from store import approvals
 from stream.ingest import DirectSink

@@ -1,0 +1,1 @@
+"""Opening the monitor's database, backing it up and restoring it."""

@@ -1,0 +1,1 @@
+"""The models in service: loading them, and changing them."""

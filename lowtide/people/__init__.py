@@ -1,0 +1,1 @@
+"""The people who are monitored: enrolment, consent, linked handles and withdrawal."""
