@@ -15,6 +15,7 @@ from stream.unreadable import Unreadable
 
 MAX_TABLE_BYTES = 64 * 2**20
 MAX_COLUMNS = 1000
+GROUP_COLUMNS = ("group", "group_name")
 _FAULTS_LISTED = 20
 
 _COLUMNS = {
@@ -45,6 +46,11 @@ class AccountRow:
     consent_until: datetime | None = None
     extra: dict[str, str] = field(default_factory=dict)
     """Every other column, by its header in lower case with `_` between words."""
+
+    @property
+    def group(self) -> str | None:
+        cells = (self.extra.get(name) for name in GROUP_COLUMNS)
+        return next((cell for cell in cells if not fields.is_blank(cell)), None)
 
 
 def read_accounts(path: Path, *, day_first: bool | None = None) -> list[AccountRow]:
