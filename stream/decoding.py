@@ -15,8 +15,6 @@ from stream import fields
 from stream.times import CLOCK_SKEW, EARLIEST, TimeReader
 from stream.unreadable import Unreadable
 
-__all__ = ["Unreadable", "decode", "encode"]
-
 MAX_RECORD = 16 * 2**20
 """Characters in one line, row or array element. A page of 500 posts from X takes about 3 MiB."""
 

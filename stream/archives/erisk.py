@@ -11,6 +11,7 @@ from detectors.records.events import Event
 from stream import fields
 from stream.archives.reading import Reading
 from stream.decoding import MAX_RECORD, build_post
+from stream.platforms import reddit
 from stream.platforms.shapes import paragraphs
 from stream.unreadable import Unreadable
 
@@ -34,7 +35,7 @@ def read_subjects(stream: IO[bytes], reading: Reading) -> Iterator[Event]:
             # A writing has no id, and the corpus repeats it from chunk to chunk.
             id = fields.made_up_id(created_at.timestamp(), text)
             values = {"account": account, "id": id, "created_at": created_at, "text": text}
-            yield build_post(values, times)
+            yield build_post(values | {"reply_to": reddit.replied_to(writing.get("TITLE"))}, times)
         except Unreadable as error:
             reading.skip(line, error)
 

@@ -28,7 +28,8 @@ _LAYOUTS = (
 )
 _COMPANIONS = ("account.js*", "manifest.js*", "note-tweet*.js*", "statistics.csv*")
 _NEVER_POSTS = re.compile(
-    r"(^|/)(\.[^./][^/]*|__macosx|assets|media_attachments|[^/]*_media)/"
+    r"(^|/)(\.[^./][^/]*|__macosx|assets|media_attachments)/"
+    r"|(^|/)\w{0,30}(tweet|message|profile|moment|article|chat)\w{0,30}_media/"
     r"|(^|/)(\.[^/]*|thumbs\.db|desktop\.ini|readme[^/]*|messages?(_\w+)?\.csv|chat_history\.csv)$"
     r"|\.(html?|css|pdf|png|jpe?g|gif|webp|svg|ico|mp[34]|m4a|mov|webm|ogg|woff2?|ttf)$"
 )

@@ -10,7 +10,16 @@ import re
 from detectors.records.events import Post
 from stream import fields
 from stream.decoding import build_post
-from stream.platforms.shapes import dig, first, known_count, listed, notice, paragraphs, private
+from stream.platforms.shapes import (
+    SOMEONE,
+    dig,
+    first,
+    known_count,
+    listed,
+    notice,
+    paragraphs,
+    private,
+)
 from stream.times import TimeReader
 
 _PUBLIC = ("https://www.w3.org/ns/activitystreams#Public", "as:Public", "Public")
@@ -80,7 +89,7 @@ def _replied_to(note: object) -> object:
     if statuses:
         return author
     mentions = (tag for tag in listed(dig(note, "tag")) if dig(tag, "type") == "Mention")
-    return dig(next(mentions, None), "href")
+    return dig(next(mentions, None), "href") or SOMEONE
 
 
 def _plain(content: object) -> str | None:

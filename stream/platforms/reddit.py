@@ -1,13 +1,22 @@
 """Reddit: dumps in Pushshift's form, a person's own data export, and eRisk's threads.
 
-Dumps and exports name a comment's parent post but not its author, so they have no `reply_to`.
+Every comment is a reply. Dumps and exports name its parent post, but not who wrote that.
 """
 
 from collections.abc import Iterator, Mapping
 
 from detectors.records.events import Post
 from stream.decoding import build_post
-from stream.platforms.shapes import Outcome, dig, listed, outcome, paragraphs, private, unescaped
+from stream.platforms.shapes import (
+    SOMEONE,
+    Outcome,
+    dig,
+    listed,
+    outcome,
+    paragraphs,
+    private,
+    unescaped,
+)
 from stream.times import TimeReader
 from stream.unreadable import LeftOut
 
@@ -27,6 +36,7 @@ def dump_post(record: Mapping[str, object], times: TimeReader) -> Post:
         "created_at": record.get("created_utc"),
         "text": unescaped(_text(record, "title", "selftext", "body")),
         "repost": bool(record.get("crosspost_parent")),
+        "reply_to": replied_to(record.get("title")),
         "edited_at": edited if isinstance(edited, int | float) and edited > 1 else None,
     }
     return build_post(values, times)
@@ -34,9 +44,19 @@ def dump_post(record: Mapping[str, object], times: TimeReader) -> Post:
 
 def export_post(row: Mapping[str, object], account: str, times: TimeReader) -> Post:
     """A row of posts.csv or comments.csv."""
-    text = _text(row, "title", "body")
-    values = {"account": account, "id": row.get("id"), "created_at": row.get("date"), "text": text}
+    values = {
+        "account": account,
+        "id": row.get("id"),
+        "created_at": row.get("date"),
+        "text": _text(row, "title", "body"),
+        "reply_to": replied_to(row.get("title")),
+    }
     return build_post(values, times)
+
+
+def replied_to(title: object) -> str | None:
+    """A submission must have a title, so whatever has none is a comment."""
+    return None if paragraphs(title) else SOMEONE
 
 
 def erisk_thread(thread: object, times: TimeReader) -> Iterator[Outcome]:
@@ -50,12 +70,14 @@ def erisk_thread(thread: object, times: TimeReader) -> Iterator[Outcome]:
         if subject is not None and dig(item, "author") != subject:
             raise LeftOut("someone_else", "the post is by someone other than the subject")
         parent_author = authors.get(str(dig(item, "parent")))
+        if not parent_author or parent_author in _GONE:
+            parent_author = SOMEONE
         values = {
             "account": subject,
             "id": id,
             "created_at": dig(item, "date"),
             "text": _text(item, "title", "body"),
-            "reply_to": None if parent_author in _GONE else parent_author,
+            "reply_to": None if item is thread else parent_author,
         }
         return build_post(values, times)
 

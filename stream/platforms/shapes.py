@@ -7,6 +7,12 @@ from stream.unreadable import LeftOut, Unreadable
 
 Outcome = Event | Unreadable
 
+SOMEONE = "@unknown"
+"""The `reply_to` of a reply whose record does not say to whom.
+
+It counts in the share of replies. It never replies back, so it is no one's neighbour.
+"""
+
 
 def dig(value: object, *path: str) -> object:
     """What is at the end of a path of keys, or None."""

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detectors.records.events import Delete, Post, Reply
-from stream.decoding import MAX_RECORD, Unreadable, build_event, clean_post, decode, encode
+from stream.decoding import MAX_RECORD, build_event, clean_post, decode, encode
 from stream.times import TimeReader
+from stream.unreadable import Unreadable
 from tests.support.archives import AT, NOW, post
 
 

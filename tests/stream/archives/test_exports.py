@@ -142,11 +142,16 @@ def test_a_reddit_export_gives_posts_and_comments_and_no_messages(tmp_path):
     }
     archive = read(tmp_path, zipped(files))
     assert archive.events == [
-        Post("ann_1", "c", AT, "Y"),
+        Post("ann_1", "c", AT, "Y", reply_to="@unknown"),
         Post("ann_1", "p", AT, "Tea\n\nIs good"),
     ]
     with pytest.raises(LowtideError, match="No posts"):
         read(tmp_path, f"id,permalink,date,ip,subreddit,from,to,body\nm,{start},ann,bob,secret\n")
+
+
+def test_a_folder_of_posts_is_not_taken_for_an_exports_media(tmp_path):
+    files = {"data/social_media/ann.jsonl": jsonl(tweet(user={"id_str": "42"}))}
+    assert read(tmp_path, zipped(files)).texts == ["tea"]
 
 
 def individual(*writings, before=""):
@@ -165,6 +170,7 @@ def test_erisk_chunks_join_with_each_writing_once(tmp_path):
     write(tmp_path / "in/chunk2/subject7_2.xml", individual(("", "never", "x"), second, first))
     archive = read_paths(tmp_path / "in")
     assert archive.texts == ["Tea\n\nmilk & no sugar", "a comment"]
+    assert [event.reply_to for event in archive.events] == [None, "@unknown"]
     assert (archive.accounts, archive.events[0].at) == ({"subject7"}, AT)
     assert (archive.faults, archive.skipped["duplicate"]) == ([(3, "bad_time")], 1)
     assert "read as UTC" in archive.notes[0]

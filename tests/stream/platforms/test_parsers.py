@@ -140,7 +140,9 @@ def test_a_mastodon_boost_holds_no_words():
     ],
 )
 def test_reddit_dumps(changes, text):
-    assert reddit.dump_post(COMMENT | changes, TIMES) == Post("ann", "c1", AT, text)
+    reply_to = None if "title" in changes else "@unknown"
+    expected = Post("ann", "c1", AT, text, reply_to=reply_to)
+    assert reddit.dump_post(COMMENT | changes, TIMES) == expected
 
 
 @pytest.mark.parametrize(
@@ -165,8 +167,10 @@ def test_what_is_not_public_is_left_out(parse, record, reason):
 def test_an_erisk_thread_gives_only_its_subjects_part():
     thread = {"submissionId": "s", "author": "other", "date": ISO, "title": "Theirs", "body": "x"}
     mine = {"commentId": "c", "author": "me", "date": ISO, "body": "tea", "parent": "s"}
-    context, event = reddit.erisk_thread(
-        thread | {"targetSubject": "me", "comments": [mine]}, TIMES
+    orphan = mine | {"commentId": "d", "parent": "gone"}
+    context, event, other = reddit.erisk_thread(
+        thread | {"targetSubject": "me", "comments": [mine, orphan]}, TIMES
     )
     assert context.reason == "someone_else"
     assert event == Post("me", "c", AT, "tea", reply_to="other")
+    assert other.reply_to == "@unknown"
