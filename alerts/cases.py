@@ -86,7 +86,7 @@ class Evidence:
     """In time order. Of more than `MAX_POSTS`, those with the strongest symptoms."""
     left_out: int
     days_gone: tuple[date, ...]
-    """Risk days whose posts were deleted, or have left the window."""
+    """Risk days whose posts were deleted, have left the window, or are not yet stored."""
     stand_ins: bool
     """Every risk day of the episode is gone, so `posts` are those still held that show symptoms."""
 

@@ -75,6 +75,8 @@ def _clear(connection: Connection, due: Due, now: datetime) -> bool:
         deliveries.postpone(connection, due.id, reason, now + PAUSE_CHECK)
     elif reason:
         deliveries.end(connection, due.id, "withheld", reason, now)
+        if due.type != "alert.reminder":
+            outbox.await_consent(connection, due.notice_id, reason)
         _log.warning("delivery.withheld", extra={"notice": due.notice_id, "reason": reason})
     else:
         recipients.add(connection, due.account_id, due.endpoint)

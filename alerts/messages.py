@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import quote
 
+from alerts.amounts import counted, duration
 from alerts.payloads import (
     AlertBody,
     Body,
@@ -18,9 +19,7 @@ from alerts.policy import Severity, Turn
 from alerts.wording import (
     NOT_A_DIAGNOSIS,
     change_words,
-    counted,
     day_words,
-    duration,
     local_time,
     theme_words,
 )

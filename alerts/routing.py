@@ -28,7 +28,7 @@ class Rota:
         return [
             route
             for route in self.routes.values()
-            if severity in route.severities and (route.groups is None or group in route.groups)
+            if severity in route.severities and route.takes(group)
         ]
 
     def destinations(self, severity: str, group: str | None, now: datetime) -> dict[str, datetime]:
@@ -65,6 +65,16 @@ class Rota:
                 firsts[contact.endpoint] = min(at, firsts.get(contact.endpoint, at))
                 at += timedelta(minutes=contact.wait_minutes)
         return sorted((at.astimezone(now.tzinfo), name) for name, at in firsts.items())
+
+    def other_teams(self, group: str | None) -> set[str]:
+        """The endpoints that routes lead to, but only for other groups than this."""
+        own: set[str] = set()
+        others: set[str] = set()
+        for route in self.routes.values():
+            if route.severities:
+                serving = own if route.takes(group) else others
+                serving.update(contact.endpoint for contact in self._reach(route))
+        return others - own
 
     def _walk(self, route: Route, now: datetime | None, seen: set[str]) -> Iterator[Route]:
         """Those on duty at `now`, or with None all that `route` can lead to."""

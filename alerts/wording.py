@@ -1,8 +1,8 @@
 """Plain words for what an alert and its evidence say, for every place that staff read them."""
 
-from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
+from alerts.amounts import counted
 from detectors.records.scores import Change, Theme
 from store.accounts import zone_of
 from store.coverage import Outcome
@@ -134,36 +134,12 @@ def _amount(measure: str, value: float) -> str:
     return f"{value:.1%}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def some_of(names: Sequence[str], most: int) -> str:
-    """
-    >>> some_of(["a", "b", "c"], 3), some_of(["a", "b", "c"], 1)
-    ('a, b, c', 'a and 2 more')
-    """
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
 def day_words(day: date, year: bool = False) -> str:
     """
     >>> day_words(date(2026, 3, 2)), day_words(date(2026, 3, 2), year=True)
     ('Mon 2 Mar', '2 Mar 2026')
     """
     return f"{day.day} {day:%b %Y}" if year else f"{day:%a} {day.day} {day:%b}"
-
-
-def duration(span: timedelta) -> str:
-    """
-    >>> duration(timedelta(minutes=90)), duration(timedelta(hours=30))
-    ('90 min', '30 h')
-    """
-    minutes = max(int(span.total_seconds()) // 60, 0)
-    if minutes < 120:
-        return f"{minutes} min"
-    return f"{minutes // 60} h" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days"
 
 
 def local_time(moment: datetime | None, timezone: str | None = None) -> str | None:

@@ -11,6 +11,8 @@ from store.accounts import Enrolment
 from store.database import Connection, fetch_binary
 from store.standing import VISIBLE, Groups, scope
 
+ENDING = "consent_until > :now AND consent_until <= :soon"
+
 _TERMS = [field.name for field in fields(Enrolment)]
 
 
@@ -25,8 +27,11 @@ def take_turn(connection: Connection) -> None:
 
 
 def account_id(connection: Connection, ref: str, groups: Groups = None) -> int:
-    """An account outside `groups` is refused just as one that does not exist."""
-    query = f"SELECT id FROM accounts a WHERE ref = :ref AND {VISIBLE}"
+    """An account outside `groups` is refused just as one that does not exist.
+
+    No withdrawal can erase it before the transaction ends. One that has begun is waited for.
+    """
+    query = f"SELECT id FROM accounts a WHERE ref = :ref AND {VISIBLE} FOR KEY SHARE"
     values = scope(groups) | {"ref": ref}
     found: int | None = None if "\0" in ref else connection.scalar(text(query), values)
     if found is None:
@@ -87,6 +92,12 @@ def set_paused(connection: Connection, account_id: int, paused: bool, now: datet
     """
     values = {"id": account_id, "paused": paused, "now": now}
     return connection.execute(text(query), values).rowcount > 0
+
+
+def count_ending(connection: Connection, now: datetime, soon: datetime) -> int:
+    query = f"SELECT count(*) FROM accounts WHERE {ENDING}"
+    count: int = connection.execute(text(query), {"now": now, "soon": soon}).scalar_one()
+    return count
 
 
 def mark_told(connection: Connection, stage: str, by: datetime) -> list[str]:

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from sqlalchemy import text
 
+from store.consent import ENDING
 from store.database import Connection
 from store.standing import STANDING, VISIBLE, Groups, Standing, scope
 
@@ -81,7 +82,7 @@ def coverage(
     values = scope(groups) | {"now": now, "soon": now + timedelta(days=ending_days)}
     people = f"""
         SELECT {STANDING}, count(*),
-               count(*) FILTER (WHERE consent_until > :now AND consent_until <= :soon)
+               count(*) FILTER (WHERE {ENDING})
         FROM accounts a LEFT JOIN timelines t ON t.account_id = a.id WHERE {VISIBLE} GROUP BY 1
     """
     waiting = f"""

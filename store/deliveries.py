@@ -10,6 +10,7 @@ from sqlalchemy import text
 from store import endpoints, trial
 from store.database import Connection
 from store.endpoints import Endpoint
+from store.outbox import GIVEN_TO, HAS_OR_MAY_HAVE
 
 FAILURES_SHOW_FOR = timedelta(days=7)
 
@@ -49,18 +50,22 @@ class Due:
 
 @dataclass(frozen=True, kw_only=True)
 class Waiting:
-    """A delivery that cover hours hold back."""
+    """A delivery of an alert's news that has not arrived."""
 
     id: int
     notice_id: str
+    type: str
     alert_id: str
     endpoint: str
     severity: str
+    ref: str
     group_name: str | None
+    for_cover: bool
+    """It waits for cover hours, and not for a retry, a snooze, a pause or the trial alone."""
     heard: bool
-    """The endpoint was given news of the alert before the wait began."""
+    """The endpoint has had earlier news of the alert."""
     given_to: list[str]
-    """The endpoints that have, or will have, this notice or a later one of its alert."""
+    """The endpoints that need this notice no more."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,26 +138,19 @@ def postpone(connection: Connection, delivery_id: int, reason: str, until: datet
     connection.execute(text(query), values)
 
 
-def awaiting_cover(connection: Connection, now: datetime) -> list[Waiting]:
-    """The deliveries that wait for cover hours, and their alerts' later ones, in order."""
-    query = """
-        WITH waiting AS (
-            SELECT alert_id, endpoint, min(d.position) AS position
-            FROM deliveries d JOIN outbox ON outbox.id = notice_id
-            WHERE d.state = 'pending' AND d.reason IS NULL AND due_at > :now AND NOT urgent
-            GROUP BY 1, 2
-        )
-        SELECT d.id, notice_id, alert_id, d.endpoint, severity, group_name,
-               EXISTS (SELECT FROM outbox earlier JOIN deliveries ON notice_id = earlier.id
-                       WHERE earlier.alert_id = o.alert_id AND endpoint = d.endpoint
-                         AND earlier.position < waiting.position
-                         AND (deliveries.state = 'pending' OR attempts > 0)) AS heard,
-               ARRAY(SELECT endpoint FROM outbox since JOIN deliveries ON notice_id = since.id
-                     WHERE since.alert_id = o.alert_id AND since.position >= o.position
-                       AND deliveries.state IN ('pending', 'delivered')) AS given_to
-        FROM waiting JOIN outbox o USING (alert_id) JOIN accounts ON accounts.id = account_id
-        JOIN deliveries d ON notice_id = o.id AND d.endpoint = waiting.endpoint
-        WHERE d.state = 'pending' AND d.position >= waiting.position ORDER BY d.position
+def waiting(connection: Connection, now: datetime) -> list[Waiting]:
+    """In the order of their notices."""
+    query = f"""
+        SELECT w.id, notice_id, type, alert_id, endpoint, severity, ref, group_name,
+               w.reason IS NULL AND due_at > :now AND NOT urgent AS for_cover,
+               EXISTS (SELECT FROM outbox earlier JOIN deliveries d ON d.notice_id = earlier.id
+                       WHERE earlier.alert_id = o.alert_id AND earlier.position < o.position
+                         AND d.endpoint = w.endpoint AND d.state <> 'pending'
+                         AND {HAS_OR_MAY_HAVE}) AS heard,
+               {GIVEN_TO} AS given_to
+        FROM deliveries w JOIN outbox o ON o.id = notice_id
+        JOIN accounts ON accounts.id = account_id
+        WHERE w.state = 'pending' AND alert_id IS NOT NULL ORDER BY w.position
     """
     return [Waiting(**row._asdict()) for row in connection.execute(text(query), {"now": now})]
 

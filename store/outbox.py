@@ -14,6 +14,22 @@ READY_CHANNEL = "lowtide_outbox"
 
 NewState = Literal["held", "ready", "routed", "history"]
 
+HAS_OR_MAY_HAVE = "(d.state <> 'withheld' OR (d.attempts > 0 AND d.reason <> 'rerouted'))"
+"""Of `deliveries d`: its endpoint counts as having the alert, and hears how that goes on."""
+GIVEN_TO = """ARRAY(
+    SELECT endpoint FROM outbox since JOIN deliveries given ON given.notice_id = since.id
+    WHERE since.alert_id = o.alert_id AND since.position >= o.position
+      AND (given.state = 'delivered' OR (given.state = 'pending' AND since.id = o.id)))"""
+"""Of `outbox o`: the endpoints that have it or will have it, or that have had a later notice."""
+STILL_NEWS = f"""
+    (type <> 'alert.quiet' OR happened_at = quiet_at)
+    AND ((:send_open AND closed_at IS NULL AND resolved_at IS NULL)
+         OR ((closed_at IS NULL OR type = 'alert.resolved') AND EXISTS (
+             SELECT FROM outbox sent JOIN deliveries d ON notice_id = sent.id
+             WHERE sent.alert_id = alerts.id AND {HAS_OR_MAY_HAVE})))
+"""
+"""Of a withheld notice and its alert: an endpoint has the alert, or with :send_open it is open."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Notice:
@@ -43,6 +59,8 @@ class Ready:
     """Its alert has earlier notices, and every one of them was kept back."""
     holders: list[str]
     """The endpoints that were given earlier notices of its alert."""
+    given_to: list[str]
+    """The endpoints that need it no more, if it has been routed before."""
 
 
 def add(connection: Connection, notice: Notice, now: datetime) -> None:
@@ -74,6 +92,23 @@ def release(connection: Connection, account_ids: Collection[int]) -> None:
         announce(connection)
 
 
+def await_consent(connection: Connection, notice_id: str, lapse: str) -> None:
+    query = "UPDATE outbox SET state = 'withheld', reason = :lapse WHERE id = :id"
+    connection.execute(text(query), {"id": notice_id, "lapse": lapse})
+
+
+def release_renewed(connection: Connection, now: datetime) -> None:
+    """Where consent holds again, send what was withheld without it and is still news."""
+    query = f"""
+        UPDATE outbox SET reason = NULL,
+                          state = CASE WHEN {STILL_NEWS} THEN 'ready' ELSE 'history' END
+        FROM alerts JOIN accounts ON accounts.id = alerts.account_id
+        WHERE alerts.id = alert_id AND reason IN ('consent_expired', 'before_consent')
+          AND consent_from <= :now AND COALESCE(consent_until > :now, true)
+    """
+    connection.execute(text(query), {"now": now, "send_open": True})
+
+
 def bodies(connection: Connection) -> Iterator[str]:
     """Every body, in an order that does not depend on how events were batched."""
     query = """
@@ -90,7 +125,7 @@ def exists(connection: Connection, notice_id: str) -> bool:
 
 def ready(connection: Connection, *, seen_too: bool) -> list[Ready]:
     """Lock the new notices, in order, and with `seen_too` those that had nowhere to go."""
-    query = """
+    query = f"""
         SELECT o.id, o.type, o.reason, o.alert_id, o.severity, ref, group_name,
                closed_at IS NOT NULL AS closed,
                COALESCE((SELECT bool_and(state IN ('history', 'withheld')) FROM outbox
@@ -99,8 +134,9 @@ def ready(connection: Connection, *, seen_too: bool) -> list[Ready]:
                ARRAY(SELECT DISTINCT endpoint
                      FROM outbox earlier JOIN deliveries d ON d.notice_id = earlier.id
                      WHERE earlier.alert_id = o.alert_id AND earlier.position < o.position
-                       AND (d.state <> 'withheld' OR attempts > 0))
-                   AS holders
+                       AND {HAS_OR_MAY_HAVE})
+                   AS holders,
+               {GIVEN_TO} AS given_to
         FROM outbox o
         LEFT JOIN accounts ON accounts.id = o.account_id LEFT JOIN alerts ON alerts.id = o.alert_id
         WHERE o.state = 'ready' AND (:seen_too OR o.reason IS NULL)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from store.accounts import zone_of
+from store.consent import ENDING
 from store.database import Connection
 from store.standing import RISK, STANDING, VISIBLE, Groups, Standing, scope
 
@@ -65,7 +66,7 @@ def roster(
     if standing:
         tests.append(f"{STANDING} = :standing")
     if ending_days is not None:
-        tests.append("consent_until > :now AND consent_until <= :soon")
+        tests.append(ENDING)
         order = "consent_until, ref"
     values = scope(groups) | {"now": now, "soon": now + timedelta(days=ending_days or 0)}
     values |= {"standing": str(standing), "limit": limit, "offset": offset}

@@ -22,6 +22,9 @@ class Route:
     wait_minutes: int = 15
     """How long an urgent alert waits here for an acknowledgement."""
 
+    def takes(self, group: str | None) -> bool:
+        return self.groups is None or group in self.groups
+
 
 def lock(connection: Connection) -> None:
     """Take turns, until the transaction ends, with all who route notices or change routes."""

@@ -5,6 +5,7 @@ from datetime import datetime
 from sqlalchemy import text
 
 from store.database import Connection
+from store.outbox import STILL_NEWS
 
 
 def since(connection: Connection) -> datetime | None:
@@ -22,15 +23,10 @@ def end(connection: Connection, *, send_open: bool) -> int:
 
     Returns how many alerts that is. What else the trial held back is never sent.
     """
-    release = """
+    release = f"""
         WITH released AS (
             UPDATE outbox SET state = 'ready', reason = NULL FROM alerts
-            WHERE alerts.id = alert_id AND state = 'withheld' AND reason = 'trial'
-              AND (type <> 'alert.quiet' OR happened_at = quiet_at)
-              AND ((:send_open AND closed_at IS NULL AND resolved_at IS NULL)
-                   OR ((closed_at IS NULL OR type = 'alert.resolved') AND EXISTS (
-                       SELECT FROM outbox sent
-                       WHERE sent.alert_id = alerts.id AND sent.state = 'routed')))
+            WHERE alerts.id = alert_id AND state = 'withheld' AND reason = 'trial' AND {STILL_NEWS}
             RETURNING alert_id
         )
         SELECT count(DISTINCT alert_id) FROM released

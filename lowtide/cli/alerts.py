@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from alerts.amounts import duration
 from detectors.records.errors import LowtideError
 from lowtide.cli.actor import ByOption, actor
 from lowtide.cli.opening import transaction
@@ -49,7 +50,7 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """The queue: urgent first, then by risk."""
-    from alerts import queue, wording
+    from alerts import queue
     from lowtide.reports import casefile
     from store.casework import Selection, count
 
@@ -75,7 +76,7 @@ def list_(
                     *(item.alert.id, item.alert.severity, item.person.account),
                     casefile.risk_now(item.person),
                     casefile.bars([point.risk for point in item.risks]),
-                    wording.duration(now - item.alert.raised_at),
+                    duration(now - item.alert.raised_at),
                     (item.alert.outcome or item.status)
                     + (", resolved" if item.alert.resolved_at else ""),
                     item.alert.assignee,
@@ -233,7 +234,7 @@ def summary(
     show()
 
     def waited(seconds: float | None) -> str | None:
-        return None if seconds is None else wording.duration(timedelta(seconds=seconds))
+        return None if seconds is None else duration(timedelta(seconds=seconds))
 
     columns = [
         (

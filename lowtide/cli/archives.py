@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from alerts.amounts import counted
 from detectors.records.errors import LowtideError
 from lowtide.cli.terminal import progress, say
 
@@ -109,11 +110,7 @@ def _tallies(archive: "Archive") -> Iterator[str]:
         yield f"Note: {note}."
     for record in archive.set_aside:
         yield f"Set aside {record} ({record.reason})."
-    yield f"Read {_some(archive.count, 'event')} of {_some(len(archive.accounts), 'account')}."
+    yield f"Read {counted(archive.count, 'event')} of {counted(len(archive.accounts), 'account')}."
     if archive.skipped:
         reasons = ", ".join(f"{reason} {n:,}" for reason, n in archive.skipped.most_common())
         yield f"Skipped {archive.skipped.total():,}: {reasons}."
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from alerts.amounts import some_of
 from lowtide.cli.actor import ByOption, YesOption, actor, make_sure
 from lowtide.cli.terminal import say
 
@@ -37,7 +38,7 @@ def restore(
     by: ByOption = None,
 ) -> None:
     """Replace the database with a backup. People who have withdrawn stay withdrawn."""
-    from alerts.wording import local_time, some_of
+    from alerts.wording import local_time
     from lowtide.database import backups
     from lowtide.database.connection import connect
     from lowtide.settings import load_settings

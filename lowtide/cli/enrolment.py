@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from alerts.amounts import some_of
 from detectors.records.errors import LowtideError
 from lowtide.cli.actor import ByOption, actor
 from lowtide.cli.archives import DayFirstOption
@@ -176,8 +177,6 @@ def _show_steps(steps: "list[Step]") -> None:
 
 
 def _say_notes(steps: "list[Step]", gaps: list[str]) -> None:
-    from alerts.wording import some_of
-
     concerned: dict[str, list[str]] = {}
     for step in steps:
         for note in step.notes:

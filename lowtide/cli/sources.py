@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from alerts.amounts import duration
 from detectors.records.errors import LowtideError
 from lowtide.cli.actor import ByOption, actor
 from lowtide.cli.opening import transaction
@@ -37,7 +38,6 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """Show how each source stands, and the handles that cannot be read."""
-    from alerts.wording import duration
     from lowtide.feeds import source_states
     from lowtide.settings import load_settings
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import typer
 
+from alerts.amounts import duration
 from detectors.records.errors import LowtideError
 from lowtide.cli.terminal import JsonOption, show, show_json, show_table
 
@@ -14,7 +15,6 @@ app = typer.Typer()
 @app.command(epilog="Example: lowtide status || echo 'The monitor needs attention'")
 def status(as_json: JsonOption = False) -> None:
     """Show whether the monitor is working. Exits with 1 if it is not."""
-    from alerts.wording import duration
     from lowtide.database.connection import connect
     from lowtide.service import health, logs
     from lowtide.settings import load_settings

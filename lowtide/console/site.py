@@ -10,6 +10,7 @@ import anyio
 import jinja2
 
 from alerts import cases, desk, wording
+from alerts.amounts import counted, duration
 from lowtide.console import passwords, words
 from lowtide.reports import charts
 from lowtide.service import health
@@ -73,8 +74,8 @@ class Site:
         environment.filters |= {
             "day": wording.day_words,
             "moment": lambda at, zone=self.settings.console_timezone: words.moment(at, zone),
-            "span": wording.duration,
-            "counted": wording.counted,
+            "span": duration,
+            "counted": counted,
             "percent": "{:.0%}".format,
             "number": "{:,}".format,
             "risk": "{:.2f}".format,

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from alerts import wording
+from alerts.amounts import duration
 from alerts.cases import SHOWN_STRENGTH, Day
 from store.accounts import zone_of
 from store.coverage import Outcome
@@ -77,7 +78,7 @@ def action(name: str) -> str:
 
 
 def wait(seconds: float | None) -> str:
-    return "–" if seconds is None else wording.duration(timedelta(seconds=seconds))
+    return "–" if seconds is None else duration(timedelta(seconds=seconds))
 
 
 def sentence(words: str) -> str:

@@ -20,6 +20,7 @@ from store.database import Connection, Database
 _MANIFEST = "backup.json"
 _REGISTER = "withdrawals/"
 _MAX_SMALL_BYTES = 2**20
+_ENCRYPTED = 0x1
 
 
 class _Manifest(msgspec.Struct):
@@ -75,6 +76,7 @@ def restore(
     register = Register(settings)
     try:
         with zipfile.ZipFile(file) as archive, database.transaction() as connection:
+            _check_packing(archive, file)
             manifest = msgspec.json.decode(_small(archive, _MANIFEST), type=_Manifest)
             for each in withdrawals.every(connection):
                 register.write(each)
@@ -93,6 +95,21 @@ def restore(
         ) from None
     holdings.rewrite(database, {table for rows in erased for table in rows})
     return Restored(manifest.made_at, len(erased), lost, register_was_empty)
+
+
+def _check_packing(archive: zipfile.ZipFile, file: Path) -> None:
+    """A zip that another program has packed again may be one that Python cannot open."""
+    for member in archive.infolist():
+        if member.flag_bits & _ENCRYPTED:
+            fault = "is protected by a password"
+        elif member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            fault = "has been compressed in another way"
+        else:
+            continue
+        raise LowtideError(
+            f"{file} {fault}. Unpack it, and restore the zip as `lowtide backup` wrote it. "
+            "Nothing was changed."
+        )
 
 
 def _load(connection: Connection, archive: zipfile.ZipFile, manifest: _Manifest) -> None:

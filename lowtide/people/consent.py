@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from alerts.amounts import counted
 from alerts.notices import tell_operator
 from alerts.payloads import stable_id
 from lowtide.people import withdrawal
@@ -37,7 +38,7 @@ def maintain(settings: Settings, database: Database, now: datetime) -> None:
         ended = consent.mark_told(connection, "ended", now)
         details: dict[str, audit.Detail] = {ref: {} for ref in ended}
         audit.record_each(connection, details, actor=audit.SYSTEM, action="consent.ended", now=now)
-        news = "has ended, so they are no longer monitored. See `lowtide accounts list --standing "
+        news = "has ended, so monitoring has stopped. See `lowtide accounts list --standing "
         _tell(connection, "consent.ended", ended, news + "consent_ended`.", now)
     with database.transaction() as connection:
         ending = consent.mark_told(connection, "ending", now + timedelta(days=days))
@@ -48,6 +49,6 @@ def maintain(settings: Settings, database: Database, now: datetime) -> None:
 def _tell(connection: Connection, type_: str, refs: list[str], news: str, now: datetime) -> None:
     """The notice gives a count and no names, because it outlives a withdrawal."""
     if refs:
-        people = "1 person" if len(refs) == 1 else f"{len(refs):,} people"
-        data = {"accounts": len(refs), "message": f"The consent of {people} {news}"}
+        message = f"The consent of {counted(len(refs), 'account')} {news}"
+        data = {"accounts": len(refs), "message": message}
         tell_operator(connection, type_, stable_id("consent", now, len(refs)), data, now)

@@ -19,11 +19,10 @@ from store.accounts import Enrolment
 from store.database import Connection
 from store.withdrawals import Withdrawal
 from stream import fields
-from stream.tables import AccountRow
+from stream.tables import GROUP_COLUMNS, AccountRow
 from stream.unreadable import Unreadable
 
 SOURCES = ("archive", "bluesky", "mastodon", "x")
-_GROUP_COLUMNS = ("group", "group_name")
 _SOURCE_COLUMNS = ("consent_sources", "sources", "consent_source")
 _FAULTS_LISTED = 20
 _SHORT_HISTORY = timedelta(days=1)
@@ -148,8 +147,8 @@ def apply(connection: Connection, steps: Sequence[Step], *, actor: str, now: dat
     consent.amend(connection, changed)
     if changed:
         cursors.hold_days(connection)
-    if any(step.old and step.old.group_name != step.new.group_name for step in steps):
-        planning.reschedule(connection, now)
+    if moved := {s.new.ref for s in steps if s.old and s.old.group_name != s.new.group_name}:
+        planning.reschedule(connection, now, moved)
     for action, written in (("consent.given", added), ("consent.changed", changed)):
         details = {
             terms.ref: {name: value for name, value in vars(terms).items() if name != "ref"}
@@ -160,7 +159,7 @@ def apply(connection: Connection, steps: Sequence[Step], *, actor: str, now: dat
 
 def unread_columns(rows: Sequence[AccountRow]) -> list[str]:
     """The table's columns that enrolment neither uses nor keeps."""
-    return [name for name in rows[0].extra if name not in (*_GROUP_COLUMNS, *_SOURCE_COLUMNS)]
+    return [name for name in rows[0].extra if name not in (*GROUP_COLUMNS, *_SOURCE_COLUMNS)]
 
 
 def tally(steps: Iterable[Step]) -> dict[str, int]:
@@ -230,9 +229,9 @@ def _overlay(terms: Enrolment, row: AccountRow) -> Enrolment:
             f"sources cannot be none; give all, or any of {', '.join(SOURCES)}. To read nothing, "
             "use `lowtide accounts pause`",
         )
-    group, listed = _cell(row, _GROUP_COLUMNS), _cell(row, _SOURCE_COLUMNS)
     sources = terms.consent_sources
-    if listed:
+    cells = (row.extra.get(name) for name in _SOURCE_COLUMNS)
+    if listed := next((cell for cell in cells if not fields.is_blank(cell)), None):
         named = set(re.findall(r"[^\s,;|/+&]+", listed.lower().replace("twitter", "x"))) - {"and"}
         sources = None if named == {"all"} else sorted(named)
     return Enrolment(
@@ -242,13 +241,8 @@ def _overlay(terms: Enrolment, row: AccountRow) -> Enrolment:
         consent_from=row.consent_from or terms.consent_from,
         consent_until=row.consent_until or terms.consent_until,
         consent_sources=sources,
-        group_name=group or terms.group_name,
+        group_name=row.group or terms.group_name,
     )
-
-
-def _cell(row: AccountRow, columns: Sequence[str]) -> str | None:
-    given = (row.extra[name] for name in columns if name in row.extra)
-    return next((cell for cell in given if not fields.is_blank(cell)), None)
 
 
 def _checked(terms: Enrolment) -> Enrolment:

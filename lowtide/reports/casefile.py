@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import date, datetime
 
 from alerts import wording
+from alerts.amounts import counted, duration
 from alerts.cases import RECENT_DAYS, SHOWN_STRENGTH, Case, Day, Evidence, Profile
 from alerts.policy import Severity
 from alerts.queue import Alert
@@ -39,7 +40,7 @@ def show_case(case: Case, now: datetime) -> None:
     alert, person = case.alert, case.profile.person
     show(f"{alert.severity.upper()} alert {alert.id} for {person.account}")
     show()
-    waited = wording.duration(now - alert.raised_at)
+    waited = duration(now - alert.raised_at)
     line("Raised", f"{wording.local_time(alert.raised_at)}, {waited} ago")
     line("Status", _status(alert, case.status))
     line("Assigned to", alert.assignee or "no one")
@@ -52,11 +53,11 @@ def show_case(case: Case, now: datetime) -> None:
 def show_reasons(alert: Alert) -> None:
     evidence = alert.evidence
     if alert.severity is Severity.URGENT:
-        statements = wording.counted(alert.statements, "statement")
+        statements = counted(alert.statements, "statement")
         line("Why", f"{statements} that read as self-harm, on {evidence.day}")
         return
-    posts = wording.counted(evidence.evidence.posts, "post")
-    days = wording.counted(evidence.evidence.active_days, "day")
+    posts = counted(evidence.evidence.posts, "post")
+    days = counted(evidence.evidence.active_days, "day")
     line("Why", f"risk was {evidence.risk:.2f} on {evidence.day}, from {posts} on {days}")
     line("Risk days", ", ".join(f"{each.day} ({each.weight:.0%})" for each in evidence.risk_days))
     line("Themes", ", ".join(map(wording.theme_words, evidence.themes)) or "none stands out")
@@ -101,7 +102,8 @@ def show_evidence(evidence: Evidence, timezone: str | None) -> None:
     if evidence.days_gone:
         show()
         days = ", ".join(map(str, evidence.days_gone))
-        show(f"No posts are held for {days}: they were deleted, or are over 28 days old.")
+        why = "they were deleted, are over 28 days old, or are still on their way"
+        show(f"No posts are held for {days}: {why}.")
     if evidence.stand_ins:
         show("In their place, these are the posts of the last 28 days that show symptoms.")
     for post in evidence.posts:

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from alerts import routing
-from alerts.wording import duration
+from alerts.amounts import counted, duration
 from detectors.records.errors import LowtideError
 from lowtide.feeds import source_states
 from lowtide.settings import Settings
-from store import deliveries, feeds, health, set_aside
+from store import consent, deliveries, feeds, health, set_aside
 from store.database import Connection, Database, Unavailable
 from store.health import Heartbeat
 from stream import ingest, rejects
@@ -54,6 +54,8 @@ class Health:
     model: str | None = None
     device: str | None = None
     set_aside: dict[str, int] = field(default_factory=dict)
+    consent_ending: int = 0
+    """People whose consent ends within `consent_warning_days`."""
     totals: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def fail(self, problem: str) -> None:
@@ -78,6 +80,7 @@ def check(settings: Settings, database: Database, now: datetime) -> Health:
             _sources(found, beats, settings, connection, now)
             _deliveries(found, connection, now)
             _set_aside(found, connection)
+            _consent(found, connection, settings.consent_warning_days, now)
     except Unavailable as error:
         found.fail(str(error))
     return found
@@ -192,6 +195,15 @@ def _deliveries(found: Health, connection: Connection, now: datetime) -> None:
         found.warnings.append(f"The {gap} See `lowtide routes list`.")
     if backlog.trial_since:
         found.warnings.append("Trial mode is on: only urgent alerts are sent.")
+
+
+def _consent(found: Health, connection: Connection, days: int, now: datetime) -> None:
+    found.consent_ending = consent.count_ending(connection, now, now + timedelta(days=days))
+    if found.consent_ending:
+        found.warnings.append(
+            f"Consent ends within {counted(days, 'day')} for "
+            f"{counted(found.consent_ending, 'account')}. See `lowtide accounts list --ending`."
+        )
 
 
 def _set_aside(found: Health, connection: Connection) -> None:

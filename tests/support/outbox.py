@@ -1,6 +1,7 @@
 """A service with alerts in its outbox, raised as the pipeline raises them, and a clock to move."""
 
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
@@ -8,9 +9,10 @@ from alerts import notices, raising, routes
 from alerts.policy import Episode, Severity, Turn
 from detectors.records.events import Post
 from detectors.records.scores import Change, Reasons, RiskDay, Theme
+from lowtide.people import enrolment
 from lowtide.service.dispatching import dispatcher
 from lowtide.settings import Settings
-from store import accounts, deliveries, dispatches
+from store import accounts, consent, deliveries, dispatches
 from store.timelines import Timeline
 from tests.support.people import STATEMENT, enrol, query
 from tests.support.receiver import Receiver
@@ -47,6 +49,12 @@ class Service(ExitStack):
 
     def enrol(self, *refs, **details):
         enrol(self.database, *refs, **details)
+
+    def amend(self, ref, **terms):
+        """As `accounts update` does."""
+        with self.database.transaction() as connection:
+            old = consent.terms_of(connection, ref)
+        self.do(enrolment.apply, [enrolment.Step(old, replace(old, **terms), ())])
 
     def turn(self, ref="a1", turn=Turn.OPENED, severity=Severity.ELEVATED):
         """A turn in the account's one episode."""

@@ -1,18 +1,15 @@
 """Routes, cover hours, and urgent alerts going down a chain of contacts."""
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from alerts import endpoints, hours, routes, routing
+from alerts import endpoints, hours, routes, routing, trial
 from alerts.policy import Severity, Turn
 from alerts.routing import Rota
 from detectors.records.errors import LowtideError
-from lowtide.people import enrolment
-from store import consent
 from store.routes import Route
 from tests.support.outbox import MONDAY_NOON
 
@@ -139,9 +136,7 @@ def test_what_waits_for_cover_never_goes_to_a_group_that_it_has_left(service, me
     service.turn(turn=Turn.QUIET)
     service.drain()
     if mend == "account":
-        with service.database.transaction() as connection:
-            old = consent.terms_of(connection, "a1")
-        service.do(enrolment.apply, [enrolment.Step(old, replace(old, group_name="south"), ())])
+        service.amend("a1", group_name="south")
     else:
         service.route(right.name, groups=["north"])
         if mend == "route":
@@ -154,6 +149,76 @@ def test_what_waits_for_cover_never_goes_to_a_group_that_it_has_left(service, me
     assert not wrong.requests
     assert right.types == everything.types == ["alert.opened", "alert.quiet", "alert.resolved"]
     assert len(everything.requests) == 3
+
+
+@pytest.fixture
+def teams(service):
+    service.enrol("a1", group_name="north")
+    return service.receiver(groups=["north"]), service.receiver(groups=["south"])
+
+
+@pytest.mark.parametrize("hold", ["retry", "snooze", "pause", "trial"])
+def test_a_held_alert_follows_its_account_to_another_group(service, teams, hold):
+    north, south = teams
+    north.status = 503
+    service.turn()
+    later = service.now + timedelta(hours=1)
+    if hold == "snooze":
+        service.mark("snoozed_until", later)
+    elif hold == "pause":
+        pause = "UPDATE accounts SET pauses = tstzmultirange(tstzrange(:start, :end))"
+        service.query(pause, start=service.now, end=later)
+    service.drain()
+    if hold == "trial":
+        service.do(trial.begin)
+    service.amend("a1", group_name="south")
+    north.status = 204
+    assert service.drain().delivered == (hold == "retry")
+    service.do(trial.end)
+    service.turn(turn=Turn.RESOLVED)
+    service.drain(hours=1)
+    assert (north.types, south.types) == ([], ["alert.opened", "alert.resolved"])
+
+
+def test_an_urgent_alert_and_its_reminders_follow_their_account(service, teams):
+    north, south = teams
+    service.urgent()
+    service.drain()
+    north.status = 503
+    service.drain(minutes=15)
+    service.amend("a1", group_name="south")
+    north.status = 204
+    service.drain(minutes=1)
+    service.drain(minutes=15)
+    assert (north.types, south.types) == (["alert.opened"], ["alert.opened", "alert.reminder"])
+
+
+@pytest.mark.parametrize("escalates", ["before", "after"])
+def test_the_team_that_someone_has_left_hears_only_how_their_alert_ends(service, teams, escalates):
+    north, south = teams
+    service.turn()
+    service.drain()
+    if escalates == "after":
+        service.amend("a1", group_name="south")
+    north.status = 503
+    service.turn(turn=Turn.ESCALATED, severity=Severity.HIGH)
+    service.turn(turn=Turn.RESOLVED, severity=Severity.HIGH)
+    service.drain()
+    service.amend("a1", group_name="south")
+    north.status = 204
+    service.drain(minutes=1)
+    assert north.types == ["alert.opened", "alert.resolved"]
+    assert south.types == ["alert.escalated", "alert.resolved"]
+
+
+def test_a_change_of_routes_leaves_other_retries_alone(service, teams):
+    north, south = teams
+    north.status = 500
+    service.turn()
+    service.drain()
+    before = service.dispatches()
+    service.route(south.name, groups=["south", "west"])
+    assert service.dispatches() == before
 
 
 def test_what_waited_for_a_route_that_is_gone_waits_for_another(service):

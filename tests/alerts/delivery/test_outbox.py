@@ -176,6 +176,37 @@ def test_consent_is_checked_again_before_each_attempt(service):
     assert service.states() == [("withheld", "consent_expired")]
 
 
+@pytest.mark.parametrize("route", ["there all along", "added later"])
+@pytest.mark.parametrize("raised", ["turn", "urgent"])
+def test_what_was_withheld_without_consent_is_sent_once_it_is_renewed(service, raised, route):
+    receiver = service.receiver() if route == "there all along" else None
+    service.enrol("a1", consent_until=service.now)
+    getattr(service, raised)()
+    service.drain()
+    receiver = receiver or service.receiver()
+    service.amend("a1", consent_from=service.now + timedelta(days=1), consent_until=None)
+    assert service.drain(hours=23).delivered == 0
+    assert service.states() == [("withheld", "consent_expired")]
+    assert service.drain(hours=1) == Drained(delivered=1)
+    assert service.drain(minutes=1) == Drained()
+    assert receiver.types == ["alert.opened"]
+
+
+def test_a_renewal_repeats_nothing_and_sends_nothing_that_is_over(service):
+    prompt, slow = service.receiver(), service.receiver(status=500)
+    service.enrol("half", "closed", consent_until=service.now + timedelta(seconds=1))
+    service.turn("half")
+    service.drain()
+    service.turn("closed")
+    service.drain(minutes=1)
+    service.query("UPDATE alerts SET closed_at = :now WHERE account_id = 2", now=service.now)
+    slow.status = 204
+    for ref in ("half", "closed"):
+        service.amend(ref, consent_until=None)
+    assert service.drain(minutes=1) == Drained(delivered=1)
+    assert accounts_of(prompt) == accounts_of(slow) == ["half"]
+
+
 def test_a_pause_holds_an_alert_until_it_ends(service):
     receiver = service.receiver()
     service.turn()

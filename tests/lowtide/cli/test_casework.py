@@ -187,3 +187,8 @@ def test_staff_commands_never_import_torch():
     modules += " lowtide.cli lowtide.research.cache"
     script = f"import sys, {', '.join(modules.split())}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_the_command_starts_without_the_database_libraries():
+    script = "import sys, lowtide.cli; sys.exit('sqlalchemy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -99,6 +99,17 @@ def test_a_backup_moves_to_another_machine_with_its_withdrawals(staff, backup, t
     assert "withdrawn since: 1" in embedded("restore", backup, "--yes").stderr
 
 
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [("flag_bits", 1, "password"), ("compress_type", 9, "another way")],
+)
+def test_a_backup_that_was_packed_again_is_refused(staff, backup, tmp_path, field, value, message):
+    with zipfile.ZipFile(backup) as whole, zipfile.ZipFile(tmp_path / "again.zip", "w") as copy:
+        copy.writestr("backup.json", whole.read("backup.json"))
+        setattr(copy.getinfo("backup.json"), field, value)  # its directory is written last
+    assert message in staff.fails("restore", tmp_path / "again.zip", "--yes")
+
+
 def test_a_bad_file_or_a_running_monitor_changes_nothing(staff, database, backup, tmp_path):
     enrol(database, "later")
     before = contents(database)

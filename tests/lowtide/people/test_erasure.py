@@ -11,8 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from alerts import cases
+from detectors.records.errors import LowtideError
 from detectors.records.events import Post
-from lowtide.people import withdrawal
+from lowtide.people import consent, withdrawal
 from lowtide.research.cache import FOLDER, Cache
 from lowtide.service.dispatching import dispatcher
 from store import backups, holdings
@@ -135,6 +137,22 @@ def test_withdrawal_wins_against_a_batch_in_flight(staff, database, model, monke
         Pipeline(database, model).process(events_of(REF, staff.now)[-5:], staff.now)
     assert ("posts" in started[0].result().erased) == (moment == "score")
     assert tables_naming(database, MARKER) | tables_naming(database, REF) == set()
+
+
+@pytest.mark.parametrize("look", [cases.profile, consent.export])
+def test_a_look_that_meets_a_withdrawal_finds_no_such_account(staff, database, look):
+    def looking():
+        with database.transaction() as connection:
+            look(connection, REF, actor="amina", now=staff.now)
+
+    enrol(database, REF)
+    with ThreadPoolExecutor(1) as pool, database.transaction() as connection:
+        holdings.erase(connection, 1)
+        looked = pool.submit(looking)
+        while not looked.done() and not query(database, "SELECT 1 FROM pg_locks WHERE NOT granted"):
+            time.sleep(0.01)
+    with pytest.raises(LowtideError, match="No account"):
+        looked.result()
 
 
 def test_a_database_restored_by_other_means_is_mended_when_opened(staff, database):

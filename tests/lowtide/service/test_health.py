@@ -94,6 +94,16 @@ def test_garbage_is_a_warning_and_a_lost_post_a_problem(database, problems):
     assert "could not be processed: 1" in problems()
 
 
+def test_status_warns_of_consent_that_is_about_to_end(staff, database, problems, monkeypatch):
+    monkeypatch.setattr("lowtide.service.logs.silence", lambda: None)
+    for days in (-1, 1, 13, 15):
+        enrol(database, f"in {days}", consent_until=staff.now + timedelta(days=days))
+    for part in ("scheduler", "dispatcher"):
+        report(database, part, at=staff.now, instance="host:1")
+    assert "Warning: Consent ends within 14 days for 2 accounts." in staff("status").stdout
+    assert staff.json("status")["consent_ending"] == 2
+
+
 def test_a_database_outage_is_reported_and_not_raised(tmp_path):
     found = check(Settings(), Database(f"host={tmp_path}"), NOW)
     assert not found.healthy and "database is unavailable" in found.problems[0]

@@ -42,3 +42,5 @@ CREATE TABLE outbox (
 CREATE INDEX outbox_by_account ON outbox (account_id);
 CREATE INDEX outbox_by_alert ON outbox (alert_id);
 CREATE INDEX outbox_ready ON outbox (position) WHERE state = 'ready';
+CREATE INDEX outbox_awaiting_consent ON outbox (alert_id)
+    WHERE reason IN ('consent_expired', 'before_consent');
