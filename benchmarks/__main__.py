@@ -1,6 +1,7 @@
 """Time lowtide against its peers, and at scale."""
 
 import argparse
+import os
 import tempfile
 from pathlib import Path
 
@@ -15,6 +16,7 @@ parser.add_argument("archives", type=Path, nargs="*", help="real posts; else inv
 parser.add_argument("--only", choices=PARTS, action="append", help="run just this part")
 parser.add_argument("--device")
 parser.add_argument("--repeats", type=int, default=3)
+parser.add_argument("--workers", type=int, default=max(2, (os.cpu_count() or 1) // 2))
 parser.add_argument("--accounts", type=int, default=100_000, help="100,000 take 6 GB of disk")
 options = parser.parse_args()
 
@@ -31,7 +33,7 @@ with tempfile.TemporaryDirectory() as name:
         if part == "replay":
             from benchmarks import replay
 
-            replay.run(model, posts, scratch, options.repeats)
+            replay.run(model, posts, scratch, options.repeats, options.workers)
         elif part == "commands":
             from benchmarks import commands
 

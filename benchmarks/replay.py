@@ -1,7 +1,7 @@
 """The whole replay against sentence-transformers merely encoding, and against the paper's way.
 
-Both sides start with their model loaded and get the same texts. lowtide's time runs from opening
-the archive to the last file of the replay folder, in a new and empty database.
+Both sides start with their model loaded, in workers too, and get the same texts. lowtide's time
+runs from opening the archive to the last file of the replay folder, in a new and empty database.
 """
 
 import random
@@ -20,9 +20,10 @@ from benchmarks.posts import write_events
 from detectors.model import Model
 from detectors.records.days import WINDOW_DAYS
 from detectors.records.events import Post
-from lowtide.replaying import replay_into
+from lowtide.replaying import replay_into, workers_for
 from store.database import open_scratch
 from stream.archives import open_archives
+from stream.workers import Workers
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _PEER_BATCHES = {"cpu": (16, 32, 64), "cuda": (256, 512, 1024)}
@@ -30,7 +31,7 @@ _PAPER_SAMPLE = 30
 _PAPER_TOKENS = 256
 
 
-def run(model: Model, posts: Sequence[Post], scratch: Path, repeats: int) -> None:
+def run(model: Model, posts: Sequence[Post], scratch: Path, repeats: int, workers: int) -> None:
     peer = SentenceTransformer(ENCODER, device=str(model.device))
     if model.device.type == "cuda":
         peer.half()
@@ -43,28 +44,34 @@ def run(model: Model, posts: Sequence[Post], scratch: Path, repeats: int) -> Non
         _PEER_BATCHES[model.device.type],
         key=lambda size: _seconds(partial(peer.encode, sample, batch_size=size)),
     )
-    _replay(model, write_events(scratch / "warm.jsonl", posts[:2000]), scratch)
-
     archive = write_events(scratch / "posts.jsonl", posts)
-    ours, theirs = [], []
-    for _ in range(repeats):  # in turn, so that a busy machine slows both alike
-        ours.append(len(posts) / _replay(model, archive, scratch))
-        theirs.append(len(posts) / _seconds(partial(peer.encode, texts, batch_size=best)))
-    rate = statistics.median(ours)
-    _print_rates("lowtide, whole replay", ours)
-    _print_rates(f"sentence-transformers, encoding only, batch {best}", theirs)
-    print(f"  ratio: {rate / statistics.median(theirs):.2f}")
-    paper = _papers_way(peer, posts)
+    with workers_for(partial(Model.load, device=str(model.device)), workers) as started:
+        ours = {"one process": partial(_replay, model, scratch, None)}
+        if started:
+            ours[f"{workers} workers"] = partial(_replay, model, scratch, started)
+        rates: dict[str, list[float]] = {name: [] for name in ours}
+        theirs = []
+        for replay in ours.values():
+            replay(write_events(scratch / "warm.jsonl", posts[:: -(-len(posts) // 4000)]))
+        for _ in range(repeats):  # in turn, so that a busy machine slows all alike
+            for name, replay in ours.items():
+                rates[name].append(len(posts) / replay(archive))
+            theirs.append(len(posts) / _seconds(partial(peer.encode, texts, batch_size=best)))
+    print(f"  sentence-transformers, encoding only, batch {best}: {_rate(theirs)}")
+    for name, measured in rates.items():
+        ratio = statistics.median(measured) / statistics.median(theirs)
+        print(f"  lowtide, whole replay, {name}: {_rate(measured)}; ratio: {ratio:.2f}")
+    rate, paper = statistics.median(rates["one process"]), _papers_way(peer, posts)
     print(
         f"  the padded window again for each post: {paper:,.2f} posts/s; ratio: {rate / paper:,.0f}"
     )
 
 
-def _replay(model: Model, path: Path, scratch: Path) -> float:
+def _replay(model: Model, scratch: Path, workers: Workers | None, path: Path) -> float:
     with open_scratch(scratch) as database:
         started = time.perf_counter()
         with open_archives([path], now=datetime.now(UTC), scratch=scratch) as archive:
-            replay_into(scratch / "out", archive, database, model)
+            replay_into(scratch / "out", archive, database, model, workers=workers)
         return time.perf_counter() - started
 
 
@@ -95,6 +102,5 @@ def _seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def _print_rates(name: str, rates: list[float]) -> None:
-    spread = f"{min(rates):,.0f} to {max(rates):,.0f}"
-    print(f"  {name}: {statistics.median(rates):,.0f} posts/s ({spread})")
+def _rate(rates: list[float]) -> str:
+    return f"{statistics.median(rates):,.0f} posts/s ({min(rates):,.0f} to {max(rates):,.0f})"

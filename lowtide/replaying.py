@@ -3,7 +3,8 @@
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -11,6 +12,7 @@ import msgspec
 from alerts.policy import Turn
 from detectors.model import Model
 from detectors.records.errors import LowtideError
+from lowtide import interpreter
 from lowtide.reports.replay import MeasuresFile, Summary, write_results
 from store import timelines
 from store.database import Database
@@ -18,6 +20,17 @@ from stream.archives import Archive
 from stream.pipeline import Pipeline
 from stream.replay import BATCH_SIZE, replay
 from stream.tables import AccountRow
+from stream.workers import SharedPipeline, Workers, start_workers
+
+
+def workers_for(load: Callable[[], Model], count: int) -> AbstractContextManager[Workers | None]:
+    """So many processes for a replay. One means this one."""
+    return start_workers(partial(_tuned, load), count) if count > 1 else nullcontext()
+
+
+def _tuned(load: Callable[[], Model]) -> Model:
+    interpreter.tune()
+    return load()
 
 
 def replay_into(
@@ -29,10 +42,14 @@ def replay_into(
     *,
     batch_size: int = BATCH_SIZE,
     measures: bool = False,
+    workers: Workers | None = None,
     notes: Mapping[str, str] | None = None,
     on_progress: Callable[[int], None] | None = None,
 ) -> Summary:
-    """Replay in the empty `database`. Earlier results in `out` are replaced only on success."""
+    """Replay in the empty `database`. Earlier results in `out` are replaced only on success.
+
+    `workers` must hold the same model.
+    """
     started = time.perf_counter()
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=out) as name:
@@ -42,7 +59,11 @@ def replay_into(
             if measures:
                 file = (draft / "measures.csv").open("w", encoding="utf-8", newline="")
                 on_closed = MeasuresFile(stack.enter_context(file), model)
-            pipeline = Pipeline(database, model, on_closed=on_closed)
+            pipeline = (
+                SharedPipeline(database, workers, on_closed)
+                if workers
+                else Pipeline(database, model, on_closed=on_closed)
+            )
             outcome = replay(
                 archive, pipeline, table, batch_size=batch_size, on_progress=on_progress
             )

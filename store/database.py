@@ -1,6 +1,7 @@
 """Connections, transactions and migrations."""
 
 import re
+import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,9 @@ from typing import Any
 import psycopg
 import sqlalchemy
 from psycopg import sql
+from psycopg.adapt import Dumper
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import Format
 from sqlalchemy import Connection, text
 
 from detectors.records.errors import LowtideError
@@ -26,6 +29,7 @@ __all__ = [
     "open_url",
 ]
 
+_REAL = psycopg.postgres.types["float4"]
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _REVISIONS = sorted(path.name.partition("_")[0] for path in _MIGRATIONS.glob("versions/*.py"))
 # Without these a server that vanishes from the network blocks its clients for hours.
@@ -156,10 +160,25 @@ def copy_rows(
     statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT binary)").format(
         sql.Identifier(table), sql.SQL(", ").join(map(sql.Identifier, columns))
     )
-    with _driver(connection).cursor() as cursor, cursor.copy(statement) as copy:
-        copy.set_types(list(columns.values()))
-        for row in rows:
-            copy.write_row(row)
+    with _driver(connection).cursor() as cursor:
+        cursor.adapters.register_dumper(None, _Reals)
+        with cursor.copy(statement) as copy:
+            copy.set_types(list(columns.values()))
+            for row in rows:
+                copy.write_row(row)
+
+
+class _Reals(Dumper):
+    """Writes `real[]` in one call, where psycopg would walk each list in Python."""
+
+    format = Format.BINARY
+    oid = _REAL.array_oid
+
+    def dump(self, obj: Sequence[float]) -> bytes:
+        # As array_recv reads it: dimensions, has nulls, type, length, first index, sized values.
+        sized: list[float] = [4] * (2 * len(obj))
+        sized[1::2] = obj
+        return struct.pack("!5i" + "if" * len(obj), 1, 0, _REAL.oid, len(obj), 1, *sized)
 
 
 def _driver(connection: Connection) -> psycopg.Connection[Any]:

@@ -10,13 +10,14 @@ from stream.batching import batched
 from stream.pipeline import Outcome, Pipeline
 from stream.tables import AccountRow
 from stream.times import EARLIEST
+from stream.workers import SharedPipeline
 
 BATCH_SIZE = 2000
 
 
 def replay(
     archive: Archive,
-    pipeline: Pipeline,
+    pipeline: Pipeline | SharedPipeline,
     table: Sequence[AccountRow] = (),
     *,
     batch_size: int = BATCH_SIZE,
@@ -57,4 +58,5 @@ def _enrolment(ref: str, row: AccountRow | None) -> accounts.Enrolment:
         consent_ref="replay",
         consent_from=(row.consent_from if row else None) or EARLIEST,
         consent_until=row.consent_until if row else None,
+        group_name=row.group if row else None,
     )

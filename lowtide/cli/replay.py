@@ -1,5 +1,6 @@
 """`lowtide replay`: an archive through the pipeline, notifying no one."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,6 +43,12 @@ def replay(
         int,
         typer.Option(min=1, max=100_000, metavar="N", help="Events a batch. Results are the same."),
     ] = 2000,
+    workers: Annotated[
+        int,
+        typer.Option(
+            min=1, max=64, metavar="N", help="Processes, each with the model. Results are the same."
+        ),
+    ] = 1,
     measures: Annotated[
         bool, typer.Option("--measures", help="Also write all 43 daily measures.")
     ] = False,
@@ -58,7 +65,7 @@ def replay(
     table = read_accounts(accounts, day_first=day_first) if accounts else []
     with reading(archives, account, zone, day_first, columns) as archive:
         from lowtide.models.loading import load_model
-        from lowtide.replaying import replay_into
+        from lowtide.replaying import replay_into, workers_for
         from store.database import open_scratch
 
         if table and (unlisted := len(archive.accounts - {row.account for row in table})):
@@ -66,6 +73,7 @@ def replay(
         loaded = load_model(settings, model)
         with (
             open_scratch(settings.scratch) as database,
+            workers_for(partial(load_model, settings, model), workers) as started,
             progress("Replaying", "events", archive.count) as on_progress,
         ):
             summary = replay_into(
@@ -76,6 +84,7 @@ def replay(
                 table,
                 batch_size=batch_size,
                 measures=measures,
+                workers=started,
                 on_progress=on_progress,
             )
     report(summary, out)

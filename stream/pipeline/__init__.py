@@ -148,7 +148,8 @@ class Pipeline:
                 else:
                     items.append(rounds.place(account, event))
             known = timelines.load(connection, [account.id for account in enrolled.values()])
-            held = posts.versions(connection, _keys(items))
+            doubtful = (item for item in items if rounds.may_repeat(item, known))
+            held = posts.versions(connection, _keys(doubtful))
         items = rounds.drop_repeats(items, known, held, skipped)
         return _Prepared(events, now, items, windows.Readings(self.model, items), skipped)
 

@@ -137,6 +137,13 @@ def plan(
     return [round_ for round_ in rounds if round_.items or round_.closes]
 
 
+def may_repeat(item: Item, timelines: Mapping[int, Timeline]) -> bool:
+    """A post from after its account's last day with a post cannot be one that is held."""
+    timeline = timelines.get(item.account.id)
+    last = timeline.last_post_day if timeline else None
+    return bool(last and item.date and item.date.toordinal() <= last)
+
+
 def drop_repeats(
     items: Iterable[Item],
     timelines: Mapping[int, Timeline],

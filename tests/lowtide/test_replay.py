@@ -3,17 +3,20 @@
 import csv
 import gzip
 import json
+import os
 import random
 import statistics
 from collections import Counter, defaultdict
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import pytest
 
+from detectors.model import Model
 from detectors.records.errors import LowtideError
 from detectors.records.events import Delete, Post
-from lowtide.replaying import replay_into
+from lowtide.replaying import replay_into, workers_for
 from stream.archives import open_archives
 from stream.decoding import encode
 from stream.tables import read_accounts
@@ -99,6 +102,26 @@ def test_batch_size_order_and_duplicates_change_nothing(replay, plain, batch_siz
     assert [(b["type"], b["timestamp"], b["data"]["alert"]) for b in bodies(out)] == [
         (b["type"], b["timestamp"], b["data"]["alert"]) for b in bodies(plain)
     ]
+
+
+def test_workers_give_what_one_process_gives(replay):
+    alone = replay(EVENTS, measures=True)
+    with workers_for(partial(Model.load, device="cpu"), 2) as workers:
+        shared = replay(EVENTS, measures=True, workers=workers, batch_size=9)
+        with pytest.raises(LowtideError, match="No post was left"):
+            replay(EVENTS, "account,consent_until\nwell,2001-01-01\n", workers=workers)
+    assert_same_scores(table(shared / "scores.csv"), table(alone / "scores.csv"))
+    assert len(bodies(alone)) > 1
+    assert [b["data"]["alert"] for b in bodies(shared)] == [
+        b["data"]["alert"] for b in bodies(alone)
+    ]
+    measured = [sorted((out / "measures.csv").read_text().splitlines()) for out in (shared, alone)]
+    assert measured[0] == measured[1]
+
+
+def test_a_worker_that_dies_is_a_clear_error():
+    with pytest.raises(LowtideError, match="fewer workers"), workers_for(partial(os._exit, 9), 2):
+        pass
 
 
 @pytest.mark.parametrize("last_day", [13, 33])
