@@ -69,6 +69,7 @@ class Due:
     """An account that a tick may have days to close for."""
 
     account_id: int
+    ref: str
     timezone: str | None
     closed_through: int
     horizon: datetime
@@ -84,7 +85,7 @@ def due(connection: Connection, now: datetime, *, window_days: int) -> list[Due]
     """Accounts whose window is not yet empty, or whose history is still held."""
     query = f"""
         WITH holding AS (SELECT * FROM feeds WHERE expires_at IS NULL OR expires_at > %b)
-        SELECT a.id, a.timezone, t.closed_through - {DAY_ZERO},
+        SELECT a.id, a.ref, a.timezone, t.closed_through - {DAY_ZERO},
                LEAST(%b, a.consent_until + interval '1 microsecond', own.read_through,
                      (SELECT min(read_through) FROM holding WHERE account_id IS NULL),
                      (SELECT lower(pause) FROM unnest(a.pauses) pause WHERE upper_inf(pause)))

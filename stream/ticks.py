@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from detectors.records.days import WINDOW_DAYS
 from store import set_aside, timelines
@@ -12,16 +11,12 @@ from store.database import Database
 from stream import rejects
 from stream.intake import Intake
 
-if TYPE_CHECKING:
-    from stream.kafka.lag import LagWatch
-    from stream.kafka.topic import Offsets
-
 
 @dataclass(frozen=True)
 class Plan:
     """The accounts with a day that had ended, and that every feed had read past, at one moment.
 
-    With Kafka, it may be carried out once all that the topic held *after* that moment is consumed.
+    With Kafka, an account waits until what its partition held *after* that moment is consumed.
     """
 
     made_at: datetime
@@ -52,41 +47,3 @@ def carry_out(intake: Intake, planned: Plan, beat: Callable[[], None]) -> Counte
     outcome = intake.pipeline().tick(intake.clock(), due=due, on_progress=beat)
     intake.count(outcome)
     return +outcome.done
-
-
-class KafkaTicks:
-    """Carries out each plan at a later step, once the group has consumed what came before it.
-
-    The wait between steps also lets a history from another producer show that it is still coming.
-    """
-
-    def __init__(self, intake: Intake, watch: "LagWatch") -> None:
-        self._intake = intake
-        self._watch = watch
-        self.waiting: Plan | None = None
-        self.lag = 0
-        self._ends: dict[int, int] = {}
-
-    def step(self, beat: Callable[[], None]) -> Counter[str] | None:
-        """What a tick did, or None if the group is not yet far enough for one."""
-        # Taken out first, so that no plan outlives an outage: producers may have held events back.
-        planned, self.waiting = self.waiting, None
-        done = None
-        if planned:
-            offsets = self._look()
-            if any(
-                (each.committed or 0) < min(self._ends.get(partition, 0), each.end)
-                for partition, each in offsets.items()
-            ):
-                self.waiting = planned
-                return None
-            done = carry_out(self._intake, planned, beat)
-        planned = plan(self._intake.database, self._intake.clock())
-        self._ends = {partition: each.end for partition, each in self._look().items()}
-        self.waiting = planned
-        return done
-
-    def _look(self) -> dict[int, "Offsets"]:
-        offsets = self._watch.look()
-        self.lag = sum(len(each.waiting) for each in offsets.values())
-        return offsets

@@ -112,10 +112,11 @@ def _kafka_tick(
     settings: Settings, intake: Intake, stack: ExitStack, beat: Callable[[], None]
 ) -> Callable[[], Counter[str] | None]:
     from stream.kafka.lag import LagWatch
+    from stream.kafka.ticking import KafkaTicks
     from stream.kafka.topic import Topic
 
     topic = stack.enter_context(Topic(kafka_options(settings)))
-    ticking = ticks.KafkaTicks(intake, LagWatch(topic))
+    ticking = KafkaTicks(intake, LagWatch(topic))
 
     def tick() -> Counter[str] | None:
         topic.ensure()  # a topic that is gone would look like one with nothing waiting

@@ -15,13 +15,16 @@ from itertools import groupby
 from typing import NamedTuple
 
 from detectors.records.events import Event
-from store import attempts
+from store import attempts, health
 from store.database import Unavailable
 from stream import decoding, faults, rejects
 from stream.intake import Intake
-from stream.kafka.topic import Message, Offsets, Topic
+from stream.kafka.topic import Message, Offsets, Topic, partition_of
 from stream.rejects import Reject
 from stream.unreadable import Unreadable
+
+MISPLACED = "misplaced"
+"""The family of totals that names each partition which has held another partition's account."""
 
 _ALONE_AFTER = 2
 _SET_ASIDE_AFTER = 4
@@ -44,6 +47,8 @@ class Consumer:
         self._id = secrets.token_hex(8)
         self._open: deque[list[int]] = deque()
         self._next: dict[int, int] = {}
+        self._partitions = 0
+        self._mixed: set[int] = set()
 
     def take(self, batch: Batch) -> None:
         """Commit one batch and acknowledge it."""
@@ -159,16 +164,34 @@ class Consumer:
 
     def _decode(self, messages: Sequence[Message]) -> list[Event]:
         now = self.intake.clock()
-        events, unread = [], []
+        events, unread, placed = [], [], set()
         for message in messages:
             try:
                 events.append(decoding.decode(message.value, now))
+                placed.add((message.partition, events[-1].account))
             except Unreadable as error:
                 unread.append(self._reject(message, error.reason, error.message))
             except Exception as error:
                 unread.append(self._reject(message, rejects.FAILED, faults.describe(error)))
         self._set_aside(unread)
+        self._note_misplaced(placed)
         return events
+
+    def _note_misplaced(self, placed: set[tuple[int, str]]) -> None:
+        """A producer may partition in its own way. Every account's tick must then wait for it."""
+
+        def mixed() -> set[int]:
+            found = {at for at, ref in placed if partition_of(ref, self._partitions) != at}
+            return found - self._mixed
+
+        if self._partitions and not mixed():
+            return
+        self._partitions = len(self.intake.patience(self._topic.offsets))  # it may have grown
+        if self._partitions and (new := mixed()):
+            amounts = {(MISPLACED, str(partition)): 1 for partition in new}
+            self.intake.transact(lambda connection: health.add_totals(connection, amounts))
+            _log.warning("misplaced", extra={"partitions": sorted(new)})
+            self._mixed |= new
 
     def _reject(self, message: Message, reason: str, detail: str) -> Reject:
         origin = f"{self._name}/{message.partition}/{message.offset}"

@@ -4,10 +4,12 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from kafka import KafkaAdminClient, KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 from kafka.admin import ConfigResource, OffsetSpec
+from kafka.partitioner import murmur2
 
 from stream.kafka.options import TIMEOUT_SECONDS, KafkaOptions
 from stream.patience import T
@@ -43,6 +45,12 @@ class Offsets:
     def expired(self) -> range:
         """What the broker deleted before the group had read it."""
         return range(self.committed or 0, self.start)
+
+
+@lru_cache(2**17)
+def partition_of(account: str, partitions: int) -> int:
+    """Where lowtide's publisher, like Java's client, puts an account's events."""
+    return int(murmur2(account.encode()) & 0x7FFFFFFF) % partitions
 
 
 class Topic:

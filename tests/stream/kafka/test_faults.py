@@ -8,7 +8,6 @@ from datetime import timedelta
 import pytest
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
-from kafka.partitioner import murmur2
 from msgspec.structs import replace
 from sqlalchemy import text
 
@@ -17,7 +16,7 @@ from store import accounts, embedded, feeds
 from store.database import Database
 from stream.archives import open_archives
 from stream.kafka.publishing import KafkaSink
-from stream.kafka.topic import Topic
+from stream.kafka.topic import Topic, partition_of
 from stream.patience import Patience
 from stream.pipeline import Pipeline
 from stream.replay import replay
@@ -70,7 +69,7 @@ class Feeder:
     def __init__(self, database, options, events, start):
         self.database, self.start, self.left = database, start, events
         self.sink = KafkaSink(database, options, now, Patience(150))
-        partition = {ref: (murmur2(ref.encode()) & 0x7FFFFFFF) % 4 for ref in ZONES}
+        partition = {ref: partition_of(ref, 4) for ref in ZONES}
         self.behind = {ref: 10 * (partition[ref] == partition["p0"]) for ref in ZONES}
         assert set(self.behind.values()) == {0, 10}
         self.day = -1

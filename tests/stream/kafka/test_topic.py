@@ -19,7 +19,8 @@ from stream.kafka.consuming import Batch, Consumer
 from stream.kafka.lag import LagWatch
 from stream.kafka.options import BrokerUnavailable
 from stream.kafka.publishing import KafkaSink
-from stream.kafka.topic import Topic
+from stream.kafka.ticking import KafkaTicks
+from stream.kafka.topic import Topic, partition_of
 from stream.kafka.worker import Worker
 from stream.patience import Patience
 from tests.support.kafka import free_ports
@@ -34,7 +35,7 @@ MARKER = "zq-marker-7731"
 
 @pytest.fixture
 def sink(database, topic):
-    enrol(database, "a", "b")
+    enrol(database, "a", "c")  # of two partitions
     with closing(KafkaSink(database, topic.options, lambda: NOW, Patience(0))) as sink:
         yield sink
 
@@ -72,31 +73,57 @@ def test_only_what_consent_covers_is_published_by_account_and_in_order(database,
     assert {message.key for message in messages} == {b"a", b"late"}
     own = [message for message in messages if message.key == b"a"]
     assert [message.value for message in own] == [encode(event) for event in events[:9]]
-    assert len({message.partition for message in own}) == 1
+    assert {message.partition for message in own} == {partition_of("a", 4)}
     configuration = topic.configuration()
     assert configuration["retention.ms"] == str(72 * 3_600_000)
     assert configuration["cleanup.policy"] == "delete"
 
 
-def test_a_tick_waits_for_the_topic_and_for_a_history_that_is_still_coming(
+def test_a_tick_waits_for_its_own_partition_and_for_a_history_that_is_still_coming(
     database, topic, sink, consumer
 ):
-    ticking = ticks.KafkaTicks(consumer.intake, LagWatch(topic))
+    ticking = KafkaTicks(consumer.intake, LagWatch(topic))
 
     def steps(number):
-        return [ticking.step(lambda: None) for _ in range(number)]
+        for _ in range(number):
+            ticking.step(lambda: None)
 
-    sink.send(timeline("a", range(3)) + timeline("b", range(3)))
+    sink.send(timeline("a", range(3)) + timeline("c", range(3)))
     consumer.drain()
     sink.send(timeline("a", range(3, 6)))
-    assert steps(3) == [None] * 3 and ticking.lag == 9
-    assert closed_days(database) == [1, 1]
+    steps(1)
+    first = ticking.waiting.made_at
+    consumer.intake.clock = lambda: at(21)
+    steps(3)
+    assert closed_days(database) == [1, 20]
+    assert (ticking.lag, ticking.waiting.made_at) == (9, first)
 
     consumer.drain()
     steps(1)
-    assert closed_days(database) == [4, 19]  # a moved after the plan was made
+    assert closed_days(database) == [4, 20]  # a moved after the plan was made
     steps(1)
-    assert closed_days(database) == [19, 19]
+    assert closed_days(database) == [20, 20]
+
+
+def test_every_tick_waits_for_a_partition_that_has_held_anothers_account(
+    broker, database, topic, sink, consumer
+):
+    def produce(events):
+        with closing(broker.producer()) as producer:
+            for event in events:
+                elsewhere = (partition_of("a", 4) + 1) % 4
+                producer.send(topic.options.topic, encode(event), b"a", partition=elsewhere).get()
+
+    ticking = KafkaTicks(consumer.intake, LagWatch(topic))
+    produce(timeline("a", range(3)))
+    consumer.drain()
+    produce(timeline("a", [3]))
+    assert [ticking.step(lambda: None) for _ in range(3)] == [None] * 3
+    assert closed_days(database) == [1]
+    consumer.drain()
+    for _ in range(2):
+        ticking.step(lambda: None)
+    assert closed_days(database) == [19]
 
 
 def test_a_source_mark_passes_only_once_its_events_are_through(database, topic, sink, consumer):
@@ -104,7 +131,7 @@ def test_a_source_mark_passes_only_once_its_events_are_through(database, topic, 
         with database.transaction() as connection:
             feeds.mark(connection, "source", at(day, 0))
 
-    ticking = ticks.KafkaTicks(consumer.intake, LagWatch(topic))
+    ticking = KafkaTicks(consumer.intake, LagWatch(topic))
     sink.send(timeline("a", [0]))
     mark(1)
     consumer.drain()
@@ -125,7 +152,7 @@ def test_a_broker_outage_holds_ticks(database, topic, sink, consumer):
     consumer.drain()
     away = dataclasses.replace(topic.options, brokers=(f"127.0.0.1:{free_ports(1)[0]}",))
     watch = LagWatch(topic)
-    ticking = ticks.KafkaTicks(consumer.intake, watch)
+    ticking = KafkaTicks(consumer.intake, watch)
     ticking.step(lambda: None)
     watch.topic = Topic(away)
     with pytest.raises(BrokerUnavailable, match="LOWTIDE_KAFKA"):
