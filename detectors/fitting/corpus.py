@@ -86,6 +86,11 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
+def tidy(post: str) -> str:
+    """A post as its label knows it."""
+    return " ".join(html.unescape(post).split())
+
+
 def split_of(group: str) -> str:
     """Train, val or test (70%, 10%, 20%) for a writer, or for a text whose writer is unknown."""
     tenth = int(digest(group), 16) % 10
@@ -116,7 +121,7 @@ def sentences(data: Path, source: str) -> Iterator[Sentence]:
             if source == "cohort" and is_held_out(row["account"]):
                 continue
             writer = row.get("user") or row.get("account")
-            post = " ".join(html.unescape(row["text"]).split())
+            post = tidy(row["text"])
             for text in _forum_sentences(post) if source == "cssrs" else [post]:
                 if text:
                     yield Sentence(text, source, split_of(writer or text))

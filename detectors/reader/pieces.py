@@ -97,6 +97,15 @@ class Cutter:
         pieces, counts = self.cut(sentences)
         return pieces.take(counts.cumsum() - counts)
 
+    def whole_pieces(self, texts: Sequence[str]) -> tuple[Pieces, Ints]:
+        """The texts that fit in one piece, and their rows.
+
+        Only they can be trained on: a label says nothing of which piece earned it.
+        """
+        pieces, counts = self.cut(texts)
+        whole = np.flatnonzero(counts == 1)
+        return pieces.take(counts.cumsum()[whole] - 1), whole
+
 
 def _group(tokenised: list[list[int]]) -> list[list[int]]:
     """Fill each piece with whole sentences; slide a window over a sentence that fits in none."""

@@ -50,6 +50,17 @@ class Examples:
         texts = [text for part in parts for text in part.texts]
         return cls(texts, np.concatenate([part.targets for part in parts]))
 
+    @classmethod
+    def load(cls, path: Path) -> "Examples":
+        with np.load(path) as saved:
+            return cls(json.loads(saved["texts"].tobytes()), saved["targets"])
+
+    def save(self, path: Path) -> None:
+        """The file holds the texts, so keep it with the data."""
+        texts = np.frombuffer(json.dumps(self.texts).encode(), np.uint8)
+        with path.open("wb") as file:
+            np.savez(file, texts=texts, targets=self.targets)
+
     def take(self, rows: NDArray[np.int64]) -> "Examples":
         return Examples([self.texts[row] for row in rows], self.targets[rows])
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, cosine_similarity
+from torch.nn.functional import cosine_similarity
 
 from detectors.fitting.optimising import Optimiser, mixed_precision
 from detectors.fitting.reader import rounding
-from detectors.fitting.reader.examples import COLUMNS, WIDTH, Examples
+from detectors.fitting.reader.examples import WIDTH, Examples
+from detectors.fitting.reader.losses import task_loss
 from detectors.reader.folder import Spec, Weights
 from detectors.reader.general import as_stack, pretrained
 from detectors.reader.heads import LOGITS
@@ -19,8 +20,6 @@ from detectors.reader.int8 import dequantised
 from detectors.reader.pieces import PIECE_TOKENS, Cutter, Ints, Pieces
 from detectors.reader.stack import Batch, Stack
 
-_ONE_OF = ("sentiment", "emotion", "kind")
-_TASK_WEIGHTS = {"affect": 3.0, "symptoms": 0.7, "kind": 0.4, "goemotions": 0.15}
 _CONTENT_WEIGHT = 2.0
 """On the cosine distance from the base's embedding, against the tasks' cross-entropy."""
 _ANCHOR_SHARE = 0.15
@@ -41,26 +40,13 @@ class Plan:
     seed: int = 0
 
 
-def task_loss(logits: Tensor, targets: Tensor) -> Tensor:
-    """Cross-entropy over the known targets, per example."""
-    known, targets = ~targets.isnan(), targets.nan_to_num()
-    losses = binary_cross_entropy_with_logits(logits, targets, reduction="none")
-    for columns in (COLUMNS[task] for task in _ONE_OF):
-        losses[:, columns] = -logits[:, columns].log_softmax(1) * targets[:, columns]
-    for task, weight in _TASK_WEIGHTS.items():
-        losses[:, COLUMNS[task]] *= weight
-    return (losses * known).sum(1).mean()
-
-
 def tune(start: Spec | Weights, lessons: Examples, plan: Plan, device: torch.device) -> Weights:
     """One pass over the lessons, from a base or from the weights of an earlier pass."""
     torch.manual_seed(plan.seed)
     chance = np.random.default_rng(plan.seed)
     spec = start if isinstance(start, Spec) else start.spec
     model, tokenizer = pretrained(spec)
-    pieces, counts = Cutter(tokenizer).cut(lessons.texts)
-    whole = np.flatnonzero(counts == 1)  # a target says nothing of which piece earned it
-    pieces = pieces.take(counts.cumsum()[whole] - 1)
+    pieces, whole = Cutter(tokenizer).whole_pieces(lessons.texts)
     targets = torch.from_numpy(lessons.targets[whole]).to(device)
 
     base = as_stack(model).to(device).eval()

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import linear, pad
 
 from detectors.fitting.reader.examples import COLUMNS, SYMPTOM_COLUMNS, WIDTH, Examples
-from detectors.fitting.reader.tuning import task_loss
+from detectors.fitting.reader.losses import task_loss
 from detectors.fitting.tuning import checks
 from detectors.fitting.tuning.checks import Comparison
 from detectors.fitting.tuning.stopping import set_aside

@@ -4,9 +4,11 @@ import numpy as np
 import torch
 
 from detectors.fitting.corpus import Labelled
-from detectors.fitting.reader import figures, variation
+from detectors.fitting.reader import figures, lessons, variation
 from detectors.fitting.reader.examples import COLUMNS, WIDTH, Examples, harmless, symptom_examples
-from detectors.fitting.reader.tuning import Plan, task_loss, tune
+from detectors.fitting.reader.losses import task_loss
+from detectors.fitting.reader.teacher import Teacher
+from detectors.fitting.reader.tuning import Plan, tune
 from detectors.fitting.written import written
 from detectors.reader import Reader
 from detectors.records.readings import SYMPTOMS
@@ -63,6 +65,28 @@ def test_a_tuned_reader_gives_its_lessons_back_and_a_later_pass_starts_from_it(r
         read = Reader(weights, CPU).read(LESSONS.texts)
         assert read.urgent.tolist() == [False, True, False, False]
         assert (read.related > 0.5).tolist() == [True, True, False, False]
+
+
+def test_a_teacher_learns_and_its_opinions_outlast_their_files(reader, tmp_path):
+    teacher = Teacher(reader.weights.spec, CPU)
+    for seed in range(3):
+        teacher.learn(Examples.join(*[LESSONS] * 8), seed)
+    teacher.save(tmp_path / "teacher")
+    again = Teacher(reader.weights.spec, CPU)
+    again.load(tmp_path / "teacher")
+    again.label([*LESSONS.texts, "Too long for one piece. " * 20]).save(tmp_path / "opinions")
+    opinions = Examples.load(tmp_path / "opinions")
+    assert opinions.texts == LESSONS.texts
+    np.testing.assert_allclose(opinions["kind"].sum(1), 1, atol=1e-3)
+    assert opinions["related"][:2].min() > opinions["related"][2:].max()
+
+
+def test_an_opinion_fills_unknown_targets_and_halves_known_ones():
+    opinions = Examples(["a"], np.full((1, WIDTH), 0.2, np.float32))
+    known = {"some": Examples.of(["a", "untaught"], related=1)}
+    blended = lessons.taught(known, opinions)["some"]
+    np.testing.assert_allclose(blended["related"][:, 0], [0.6, 1])
+    np.testing.assert_allclose(blended["urgent"][:, 0], [0.2, np.nan])
 
 
 def test_intervals():
