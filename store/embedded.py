@@ -36,6 +36,8 @@ _OPTIONS = (
     "unix_socket_permissions=0777",  # the folder around it is what keeps others out
     "dynamic_shared_memory_type=mmap",
     "shared_buffers=256MB",
+    # Handing each read to a worker process costs more than a read from the system's cache.
+    "io_method=sync",
     "jit=off",
     "timezone=UTC",
     # A failing statement's values and row details could hold post text.
