@@ -4,6 +4,7 @@ The server's name was typed by someone and its answers come from outside. So pag
 by id, no `Link` header is followed, and a redirect is followed only for WebFinger.
 """
 
+import random
 import re
 from collections import defaultdict
 from collections.abc import Collection
@@ -22,8 +23,8 @@ from stream.unreadable import Unreadable
 
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 _HOME = re.compile(r"https://([a-z0-9.-]{1,253}(?::\d{1,5})?)/.*")
-_MAX_LOOKUPS = 200
-"""In one search for deleted posts. The next search takes the rest."""
+MAX_LOOKUPS = 10
+"""In one search for deleted posts, since every new post on the server waits for it."""
 
 
 class Mastodon:
@@ -65,7 +66,7 @@ class Mastodon:
 
     def gone(self, stable_id: str, keys: Collection[str]) -> set[str]:
         server, missing = self.host(stable_id), set()
-        for key in list(keys)[:_MAX_LOOKUPS]:
+        for key in random.sample(list(keys), min(len(keys), MAX_LOOKUPS)):
             self._paces[server].wait()
             try:
                 self._web.get(f"https://{server}/api/v1/statuses/{key}", {})

@@ -109,7 +109,7 @@ class Platform(Protocol):
         """All public posts after `position`, or else from `since` on. It may return more."""
 
     def gone(self, stable_id: str, keys: Collection[str]) -> set[str]:
-        """The keys of the posts that the platform says are no longer there."""
+        """The keys of the posts that the platform says are no longer there, or some of them."""
 
 
 def strange() -> Failure:

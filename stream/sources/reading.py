@@ -39,12 +39,12 @@ def read(platform: Platform, poll: Poll) -> tuple[Batch, Progress]:
         for post in (poll.held or {}).values()
         if post.id not in seen and poll.since <= post.created_at < poll.began_at - _SETTLED
     }
-    if missing:
-        gone = platform.gone(poll.stable_id, missing)
-        batch.found += [Found(Delete(poll.stable_id, missing[key]), key) for key in sorted(gone)]
+    gone = platform.gone(poll.stable_id, missing)
+    batch.found += [Found(Delete(poll.stable_id, missing[key]), key) for key in sorted(gone)]
+    more_may_be_gone = 0 < len(gone) < len(missing)
 
     return batch, Progress(
         batch.position or old.position,
         poll.began_at - _INDEXING,
-        old.rechecked_at if poll.held is None else poll.began_at,
+        old.rechecked_at if poll.held is None or more_may_be_gone else poll.began_at,
     )

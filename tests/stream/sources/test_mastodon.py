@@ -8,6 +8,7 @@ import pytest
 
 from detectors.records.errors import LowtideError
 from stream.sources import web
+from stream.sources.mastodon import MAX_LOOKUPS
 from stream.sources.pace import Pace
 from stream.sources.platform import Clock
 from tests.support.people import query
@@ -85,6 +86,20 @@ def test_only_public_posts_are_read_with_their_warnings_and_edits(world):
     world.settle(hours=6)
     assert world.texts() == ["First, reworded", "Mood\n\nunlisted"]
     assert len(world.sent) == 3
+
+
+def test_a_new_post_does_not_wait_for_a_mass_deletion_to_be_looked_up(world):
+    server = following(world)
+    posts = [server.post("kit", f"Post {number}") for number in range(2 * MAX_LOOKUPS)]
+    world.settle(minutes=2)
+    for post in posts:
+        server.delete("kit", post)
+    server.post("kit", "Goodbye", world.now + timedelta(hours=6))
+    world.settle(hours=6)
+    assert world.texts()[-1] == "Goodbye"
+    assert sum(len(server.asked(post.id)) for post in posts) == MAX_LOOKUPS
+    world.settle(minutes=2)
+    assert world.texts() == ["First", "Goodbye"]
 
 
 def test_an_account_that_moved_is_not_taken_for_a_quiet_one(world):
