@@ -74,7 +74,13 @@ def record_statement(
     certainty: float,
     now: datetime,
 ) -> bool:
-    """Raise an urgent alert for a statement of self-harm. False if it joined a recent one."""
+    """Raise an urgent alert for a statement of self-harm.
+
+    False if it joined a recent one, or raised its own ahead of its post.
+    """
+    alert_id = stable_id("alr", account.ref, post.at.astimezone(UTC), post.id)
+    if alerts.exists(connection, alert_id):
+        return False
     history_ends = min(now - URGENT_HISTORY, timeline.live_since or now)
     is_history = post.at < history_ends
     # A statement that must be told never joins one that was not.
@@ -83,7 +89,7 @@ def record_statement(
         return False
     day = post.created_at.astimezone(account.zone).date()
     data = AlertData(
-        alert=stable_id("alr", account.ref, post.at.astimezone(UTC), post.id),
+        alert=alert_id,
         account=account.ref,
         severity=Severity.URGENT,
         risk=round(certainty, 4),

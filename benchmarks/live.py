@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from detectors.records.events import Event
+from lowtide.feeds.feeding import new_intake
+from lowtide.settings import Settings
 from store import health
 from store.database import Database, open_embedded
 from stream.batching import batched
@@ -16,7 +18,7 @@ from stream.patience import Patience
 from tests.support import kafka
 from tests.support.command import Command
 from tests.support.receiver import Receiver
-from tests.support.service import Parts, now
+from tests.support.service import Parts
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def live(broker: kafka.Broker) -> Iterator[Live]:
     with (
         tempfile.TemporaryDirectory() as home,
         open_embedded(Path(home, "database")) as database,
-        closing(KafkaSink(database, options, now, Patience(120))) as sink,
+        closing(KafkaSink(new_intake(Settings(), database, Patience(120)), options)) as sink,
         Receiver() as receiver,
         Parts(Command(LOWTIDE_HOME=home, **kafka.environment(options)), Path(home, "log")) as parts,
     ):

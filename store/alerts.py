@@ -35,6 +35,11 @@ def raise_(
     connection.execute(text(query), values | details)
 
 
+def exists(connection: Connection, alert_id: str) -> bool:
+    query = "SELECT EXISTS (SELECT FROM alerts WHERE id = :id)"
+    return bool(connection.scalar(text(query), {"id": alert_id}))
+
+
 def mark_quiet(connection: Connection, alert_id: str, at: datetime) -> None:
     query = "UPDATE alerts SET quiet_at = :at WHERE id = :id"
     connection.execute(text(query), {"id": alert_id, "at": at})

@@ -25,6 +25,9 @@ _RENEW_SECONDS = 30
 class Sink(Protocol):
     """Where events go: to Kafka, or straight into the pipeline. For one thread at a time."""
 
+    intake: Intake
+    """The pipeline in this process, for what cannot wait its turn."""
+
     def send(self, events: Sequence[Event]) -> Counter[str]:
         """Return once the events are safe, with a count by reason of those that were dropped.
 
@@ -37,13 +40,13 @@ class Sink(Protocol):
 
 class DirectSink:
     def __init__(self, intake: Intake) -> None:
-        self._intake = intake
+        self.intake = intake
 
     def send(self, events: Sequence[Event]) -> Counter[str]:
-        return self._intake.take(events).skipped if events else Counter()
+        return self.intake.take(events).skipped if events else Counter()
 
     def send_each(self, batches: Iterable[Sequence[Event]]) -> Iterator[Counter[str]]:
-        return (outcome.skipped for outcome in self._intake.feed(batches))
+        return (outcome.skipped for outcome in self.intake.feed(batches))
 
 
 def ingest(

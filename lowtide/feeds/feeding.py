@@ -31,13 +31,13 @@ def open_sink(
 
     Without `patience`, an outage of the database or the broker raises `Unavailable` from `send`.
     """
-    patience = patience or Patience(0)
+    intake = new_intake(settings, database, patience or Patience(0))
     if not settings.kafka:
-        yield DirectSink(new_intake(settings, database, patience))
+        yield DirectSink(intake)
         return
     from stream.kafka.publishing import KafkaSink
 
-    with closing(KafkaSink(database, kafka_options(settings), wall_clock, patience)) as sink:
+    with closing(KafkaSink(intake, kafka_options(settings))) as sink:
         yield sink
 
 

@@ -1,20 +1,18 @@
 """Publishes the events that consent covers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
 
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
 from detectors.records.events import Event
 from store import accounts
-from store.database import Database
 from stream import decoding
+from stream.intake import Intake
 from stream.kafka.options import TIMEOUT_SECONDS, KafkaOptions
 from stream.kafka.topic import Topic
-from stream.patience import Patience
 
 _DELIVERY_SECONDS = 3 * TIMEOUT_SECONDS
 
@@ -22,21 +20,14 @@ _DELIVERY_SECONDS = 3 * TIMEOUT_SECONDS
 class KafkaSink:
     """Keyed by account, acknowledged by every in-sync replica, and idempotent."""
 
-    def __init__(
-        self,
-        database: Database,
-        options: KafkaOptions,
-        clock: Callable[[], datetime],
-        patience: Patience,
-    ) -> None:
-        self._database = database
+    def __init__(self, intake: Intake, options: KafkaOptions) -> None:
+        """Publishing uses the database, clock and patience of `intake`, and never its model."""
+        self.intake = intake
         self._options = options
-        self._clock = clock
-        self._patience = patience
         self._producer: KafkaProducer | None = None
 
     def send(self, events: Sequence[Event]) -> Counter[str]:
-        return self._patience(lambda: self._publish(events))
+        return self.intake.patience(lambda: self._publish(events))
 
     def send_each(self, batches: Iterable[Sequence[Event]]) -> Iterator[Counter[str]]:
         return map(self.send, batches)
@@ -66,8 +57,8 @@ class KafkaSink:
         return self._producer
 
     def _publish(self, events: Sequence[Event]) -> Counter[str]:
-        producer, now = self.connect(), self._clock()
-        with self._database.transaction() as connection:
+        producer, now = self.connect(), self.intake.clock()
+        with self.intake.database.transaction() as connection:
             enrolled = accounts.find(connection, {event.account for event in events})
         skipped: Counter[str] = Counter()
         receipts = []

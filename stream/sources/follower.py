@@ -1,5 +1,6 @@
 """Follows the handles that consent covers. One thread steps it; polls and streams run apart."""
 
+import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -9,8 +10,9 @@ from datetime import datetime, timedelta
 from detectors.records.days import WINDOW_DAYS
 from store import accounts, consent, cursors, handles, health
 from store.cursors import Attempt, Fetched, Progress
-from store.database import Connection, Database
+from store.database import Connection, Database, Unavailable
 from store.handles import PLATFORMS, Handle
+from stream import urgency
 from stream.ingest import Sink
 from stream.sources import handing, people
 from stream.sources.listening import Changed, Connected, Fault, Heard, Listener
@@ -21,6 +23,9 @@ from stream.times import EARLIEST
 _SYNC_EVERY = timedelta(seconds=3)
 _MOST_PENDING = 50_000
 """With this many events in memory, only the polls that they wait for are made."""
+_CHECK_AFTER = timedelta(seconds=10)
+"""Most waits end sooner. With Kafka, this process loads the model only for one that does not."""
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +96,7 @@ class Follower:
             self.wake.clear()
             self._advance([*untried, *self._awaited()])
             untried = {each: None for each in untried if not each.being_read}
+        self._check_waiting(self._clock())
         self._sync()
 
     def _awaited(self) -> list[Followed]:
@@ -118,9 +124,27 @@ class Follower:
                 )
         finally:
             handing.record(self._database, list(self._followed.values()))
+            self._check_waiting(self._clock() - _CHECK_AFTER)
         self.done["events"] += sent
         if some and not any(each.waits for each in some[0]):
             self.wake.set()  # others may be ready too
+
+    def _check_waiting(self, since: datetime) -> None:
+        """Spare an urgent post its wait, be it for another handle or for the broker."""
+        for each in self._followed.values():
+            if not each.waiting_since or each.waiting_since > since:
+                continue
+            posts = people.unchecked(each, self._people[each.account.id])
+            try:
+                for start in range(0, len(posts), size := self._options.batch_size):
+                    urgency.check_ahead(self._sink.intake, posts[start : start + size])
+                    self._beat()
+            except Unavailable:
+                raise
+            except Exception as error:  # the posts are still checked in their turn
+                _log.warning("check_failed", exc_info=error)
+                self._faults[each.handle.platform, "check_failed"] += 1
+            each.checked = len(each.pending)
 
     def _held(self, followed: Followed) -> Mapping[str, Fetched]:
         with self._database.transaction() as connection:

@@ -2,12 +2,13 @@
 
 A post closes its account's earlier days. So it waits until every handle of the person has been
 read up to the start of its day: history comes first, from all platforms. The wait has a limit,
-because a post that waits is not checked for urgency.
+and a post that waits is checked for urgency meanwhile.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
+from itertools import islice
 
 from msgspec import structs
 
@@ -39,6 +40,8 @@ class Followed:
     """When this process began its last poll that worked."""
     counts: tuple[int, int] | None = None
     pending: dict[tuple[type, str, datetime | None], Found] = field(default_factory=dict)
+    checked: int = 0
+    """How many of the pending events were checked for urgency as they waited."""
     needs: datetime = EARLIEST
     """The start of the latest day that a pending event falls in."""
     waiting_since: datetime | None = None
@@ -85,7 +88,7 @@ class Followed:
                 yield Found(Delete(self.handle.stable_id, id), id)
 
     def handed_on(self) -> None:
-        self.pending, self.needs, self.erasing = {}, EARLIEST, False
+        self.pending, self.checked, self.needs, self.erasing = {}, 0, EARLIEST, False
         self.waiting_since = self.stream_position = None
 
     def _day_start(self, moment: datetime, days_back: int = 0) -> datetime:
@@ -97,8 +100,8 @@ def must_wait(person: list[Followed], now: datetime, longest: timedelta) -> bool
     """Whether the person's events wait for one of their handles, which is then read first."""
     needs, waiting = max(each.needs for each in person), False
     for each in person:
-        attempt = each.attempt
-        if max(each.read_at, each.excused_through) >= needs or attempt.hidden:
+        attempt, read_through = each.attempt, each.progress.read_through or EARLIEST
+        if max(each.read_at, read_through, each.excused_through) >= needs or attempt.hidden:
             continue
         behind_since = attempt.behind_since or now
         each.attempt = replace(attempt, behind_since=behind_since)
@@ -116,6 +119,13 @@ def in_order(person: list[Followed], fresh: Mapping[Followed, list[Found]]) -> l
     """The person's events under the operator's reference, oldest first and deletions last."""
     events = [_named(found.event, each, person) for each in person for found in fresh.get(each, ())]
     return sorted(events, key=lambda event: (event.at is None, event.at or EARLIEST, event.id))
+
+
+def unchecked(followed: Followed, person: list[Followed]) -> list[Post]:
+    """The handle's pending posts that are yet to be checked for urgency, as they will go on."""
+    found = islice(followed.pending.values(), followed.checked, None)
+    events = (_named(event, followed, person) for event, _ in found)
+    return sorted((event for event in events if isinstance(event, Post)), key=lambda post: post.at)
 
 
 def _named(event: Event, followed: Followed, person: list[Followed]) -> Event:

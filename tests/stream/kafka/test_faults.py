@@ -31,6 +31,7 @@ from tests.support.service import (
     count,
     days_ago,
     eventually,
+    new_intake,
     now,
     write_events,
 )
@@ -66,9 +67,9 @@ def cohort(start):
 class Feeder:
     """Publishes as a live source does, with one partition ten days behind the others."""
 
-    def __init__(self, database, options, events, start):
+    def __init__(self, database, model, options, events, start):
         self.database, self.start, self.left = database, start, events
-        self.sink = KafkaSink(database, options, now, Patience(150))
+        self.sink = KafkaSink(new_intake(database, model, patience=Patience(150)), options)
         partition = {ref: partition_of(ref, 4) for ref in ZONES}
         self.behind = {ref: 10 * (partition[ref] == partition["p0"]) for ref in ZONES}
         assert set(self.behind.values()) == {0, 10}
@@ -132,7 +133,7 @@ def test_workers_match_replay_through_every_fault(broker, model, database, tmp_p
             LOWTIDE_BATCH_SIZE="25",
             LOWTIDE_LOG_LEVEL="debug",
         )
-        feeder = Feeder(live, options, events, start)
+        feeder = Feeder(live, model, options, events, start)
 
         def group_has(workers):
             group = admin.describe_groups([options.group])[options.group]

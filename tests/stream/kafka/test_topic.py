@@ -22,7 +22,6 @@ from stream.kafka.publishing import KafkaSink
 from stream.kafka.ticking import KafkaTicks
 from stream.kafka.topic import Topic, partition_of
 from stream.kafka.worker import Worker
-from stream.patience import Patience
 from tests.support.kafka import free_ports
 from tests.support.people import EVERYDAY, at, enrol, query, timeline
 from tests.support.service import count, eventually, new_intake
@@ -34,9 +33,9 @@ MARKER = "zq-marker-7731"
 
 
 @pytest.fixture
-def sink(database, topic):
+def sink(database, model, topic):
     enrol(database, "a", "c")  # of two partitions
-    with closing(KafkaSink(database, topic.options, lambda: NOW, Patience(0))) as sink:
+    with closing(KafkaSink(new_intake(database, model, lambda: NOW), topic.options)) as sink:
         yield sink
 
 

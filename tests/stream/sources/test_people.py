@@ -2,13 +2,15 @@
 
 from datetime import date, timedelta
 
+import pytest
 from msgspec.structs import replace
 
 from lowtide.service import health
 from store import approvals
+from store.database import Unavailable
 from stream.platforms import mastodon, x
 from stream.times import TimeReader
-from tests.support.people import query
+from tests.support.people import STATEMENT, query
 from tests.support.platforms.world import NOON
 
 
@@ -50,6 +52,67 @@ def test_the_wait_has_a_limit_and_ticks_go_on_waiting(world):
     world.mastodon.outage = None
     world.settle(minutes=15)
     assert world.texts() == [f"Day {day}" for day in (4, 3, 2, 1, 0)]
+
+
+def urgent_alerts(world):
+    """Each one's statements and notices."""
+    statement = """
+        SELECT statements, count(*) FROM alerts a JOIN outbox ON alert_id = a.id
+        WHERE a.severity = 'urgent' GROUP BY a.id
+    """
+    return query(world.database, statement)
+
+
+@pytest.mark.parametrize("statements", [1, 2])
+def test_a_post_that_waits_raises_its_urgent_alert_at_once_and_only_once(world, statements):
+    two_platforms(world)
+    world.mastodon.outage = 503, {}
+    for hour in range(statements, 0, -1):
+        world.bluesky.post("kit", STATEMENT, NOON - timedelta(hours=hour))
+    world.start().once()
+    assert (urgent_alerts(world), world.sent) == ([(1, 1)], [])
+
+    world.start()
+    world.settle()
+    world.settle(seconds=10)
+    world.mastodon.outage = None
+    world.settle(minutes=5)
+    assert world.texts() == [f"Day {day}" for day in (4, 3, 2, 1)] + [STATEMENT] * statements
+    assert urgent_alerts(world) == [(statements, 1)]
+
+
+def test_an_urgent_post_does_not_wait_for_the_broker(world):
+    world.link("s1", "mastodon", "kit")
+    world.mastodon.post("kit", STATEMENT)
+    world.sink_fault = Unavailable("The broker is down.")
+    world.start()
+    for seconds in (0, 10):
+        with pytest.raises(Unavailable):
+            world.settle(seconds=seconds)
+    assert urgent_alerts(world) == [(1, 1)]
+
+
+def test_a_check_that_fails_costs_no_post_and_no_alert(world, monkeypatch):
+    two_platforms(world)
+    world.mastodon.outage = 503, {}
+    world.bluesky.post("kit", STATEMENT)
+    world.start()
+    world.settle()
+    with monkeypatch.context() as patch:
+        patch.setattr(world.pipeline.model, "read", lambda *_: 1 / 0)
+        world.settle(seconds=10)
+    assert world.faults()["bluesky:check_failed"] == 1
+    world.settle(minutes=20)
+    assert urgent_alerts(world) == [(1, 1)]
+
+
+def test_a_restart_does_not_make_a_post_wait_for_a_handle_that_was_read_today(world):
+    two_platforms(world)
+    world.start().once()
+    world.mastodon.outage = 503, {}
+    world.bluesky.post("kit", "Day 0")
+    world.start().once()
+    assert world.texts()[-1] == "Day 0"
 
 
 def test_the_first_post_after_local_midnight_has_the_other_handles_read_first(world):

@@ -61,8 +61,8 @@ class World(Platforms):
         self.pipeline = Pipeline(database, model)
         self.sent, self.sleeps = [], []
         self.sink_fault = self.follower = None
-        intake = Intake(database, lambda _: self.pipeline, lambda: self.now, Patience(0))
-        self._sink = DirectSink(intake)
+        self.intake = Intake(database, lambda _: self.pipeline, lambda: self.now, Patience(0))
+        self.sink = DirectSink(self.intake)
 
     @property
     def settings(self):
@@ -106,7 +106,7 @@ class World(Platforms):
         if self.sink_fault:
             raise self.sink_fault
         self.sent += events
-        return self._sink.send(events)
+        return self.sink.send(events)
 
     def _sleep(self, stop, seconds):
         self.sleeps.append(seconds)
