@@ -10,15 +10,13 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from detectors.batch import Batch, chunks
-from detectors.fitting.systems.system import Fitted, Options, Sample, System
+from detectors.fitting.systems.system import MIN_ACCOUNTS_A_WORD, Fitted, Options, Sample, System
 from detectors.systems.depressionnet import DepressionNet, DepressionNetSettings, Inputs
 from detectors.systems.summaries import EXTRACTED_POSTS, Selection, summariser
 from detectors.words.tokens import prose, words_of
 
 TOPICS = WORDS_A_TOPIC = 5
 _TOPIC_ACCOUNTS = 2000
-_LEAST_ACCOUNTS_A_WORD = 3
-"""A rarer word could point to one person, and the model folder lists these words."""
 _BATCH, _EPOCHS, _LEAST_STEPS = 16, 10, 60
 
 
@@ -68,9 +66,7 @@ def _topics(sample: Sample, seed: int) -> list[list[str]]:
         words = words_of(prose(" ".join(sample.windows.words[case]().texts)))
         return [w for w in words if len(w) > 2 and "'" not in w and w not in ENGLISH_STOP_WORDS]
 
-    counter = CountVectorizer(
-        analyzer=content_words, min_df=_LEAST_ACCOUNTS_A_WORD, max_features=5000
-    )
+    counter = CountVectorizer(analyzer=content_words, min_df=MIN_ACCOUNTS_A_WORD, max_features=5000)
     try:
         counts = counter.fit_transform(cases[:_TOPIC_ACCOUNTS].tolist())
     except ValueError:  # too few cases have any word in common

@@ -22,6 +22,8 @@ from detectors.records.events import Post
 from detectors.records.scores import Thresholds
 
 MIN_STEPS = 5
+MIN_ACCOUNTS_A_WORD = 3
+"""A rarer word could point to one person, and a model folder lists the words that it uses."""
 
 Table = Sequence[Mapping[str, str | float]]
 

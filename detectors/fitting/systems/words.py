@@ -6,13 +6,18 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from detectors.fitting.systems.folds import at_most
-from detectors.fitting.systems.system import Fitted, Options, Sample, System, Table
+from detectors.fitting.systems.system import (
+    MIN_ACCOUNTS_A_WORD,
+    Fitted,
+    Options,
+    Sample,
+    System,
+    Table,
+)
 from detectors.records.errors import LowtideError
 from detectors.systems.words import WordRegression, WordSettings
 from detectors.words.tokens import prose, words_of
 
-MIN_ACCOUNTS_A_WORD = 3
-"""A rarer word could point to one person, and the model folder lists its words."""
 _MAX_ACCOUNTS, _MAX_WORDS, _WORDS_LISTED = 20_000, 50_000, 50
 
 
