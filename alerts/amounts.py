@@ -1,6 +1,6 @@
 """Counts, lists and spans of time in words. It imports no database, so any command can use it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
 
@@ -15,6 +15,15 @@ def some_of(names: Sequence[str], most: int) -> str:
     """
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    """
+    >>> tally({"too_old": 2, "duplicate": 1200}), tally({})
+    ('duplicate 1,200, too_old 2', 'none')
+    """
+    most_first = sorted(counts.items(), key=lambda pair: -pair[1])
+    return ", ".join(f"{name} {count:,}" for name, count in most_first) or "none"
 
 
 def duration(span: timedelta) -> str:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import lowtide
+from alerts.amounts import tally
 from detectors.records.errors import LowtideError
 from lowtide.cli import cohorts
 from lowtide.cli.archives import (
@@ -100,7 +101,7 @@ def labels(
     if as_json:
         show_json({"cases": done.cases, "controls": done.controls, "left_out": {**done.left_out}})
     say(f"Wrote {done.cases:,} cases and {done.controls:,} controls to {out}.")
-    say(f"Left out: {table.reasons(done.left_out)}.")
+    say(f"Left out: {tally(done.left_out)}.")
 
 
 @app.command(epilog="Example: lowtide build lexicon forum.jsonl.gz --out depression.dic")

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
@@ -108,13 +108,18 @@ class History:
 
     def windows(self, ends: Sequence[int] | Numbers) -> Windows:
         """The windows that close on each of `ends`."""
-        written, rows, days = self.written, self.rows, self.written.days
-        if written.first_day is not None and written.first_day not in days[:1]:
+        words = [partial(self.words, int(end), len(self.written.posts)) for end in ends]
+        return replace(daily_windows(*self._by_day, ends, self.written.graphs), words=words)
+
+    @cached_property
+    def _by_day(self) -> tuple[PostRows, Numbers]:
+        """A row for each day. Following an account asks for its windows many times over."""
+        days, starts = np.unique(self.written.days, return_index=True)
+        sums = [np.add.reduceat(part, starts, dtype=np.int32) for part in vars(self.rows).values()]
+        if (first := self.written.first_day) is not None and first not in days[:1]:
             # A deleted post leaves an empty row, because a window's length still counts from it.
-            rows = PostRows(*(np.insert(part, 0, 0, axis=0) for part in vars(rows).values()))
-            days = np.insert(days, 0, written.first_day)
-        words = [partial(self.words, int(end), len(written.posts)) for end in ends]
-        return replace(daily_windows(rows, days, ends, written.graphs), words=words)
+            sums, days = [np.insert(part, 0, 0, axis=0) for part in sums], np.insert(days, 0, first)
+        return PostRows(*sums), days
 
     def windows_after(self, posts: slice) -> Windows:
         """The open day's window just after each of these posts, which knows no later one."""

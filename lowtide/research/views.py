@@ -60,7 +60,16 @@ def count_words(posts: Sequence[Post]) -> sparse.csr_array:
 
 
 def summed(counts: sparse.csr_array, starts: Numbers, stops: Numbers) -> sparse.csr_array:
-    """For each start and stop, the sum of the rows between them."""
+    """For each start and stop, the sum of the rows between them.
+
+    The spans overlap, so the rows between neighbouring ends are summed first, once.
+    """
+    ends = np.union1d(starts, stops)
+    pieces = _spans(counts, ends[:-1], ends[1:])
+    return _spans(pieces, np.searchsorted(ends, starts), np.searchsorted(ends, stops))
+
+
+def _spans(counts: sparse.csr_array, starts: Numbers, stops: Numbers) -> sparse.csr_array:
     offsets = np.append(0, (stops - starts).cumsum())
     columns = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], stops - starts)
     shape = len(starts), counts.shape[0]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from alerts.amounts import tally
 from detectors.records.errors import LowtideError
 from detectors.records.events import Event
 from lowtide.research.labelling.matching import Rules, select
@@ -35,20 +36,27 @@ def label(
 ) -> Labelled:
     """A control takes its case's onset, so that neither the date nor a cut gives a label away.
 
-    The zones and consent dates of `known` accounts are applied, and carried over.
+    The zones and consent dates of `known` accounts are applied, and carried over. If any has
+    consent dates, no other account is read, as in a replay.
     """
     table = {row.account: row for row in known}
+    listed_only = any(row.consent_from or row.consent_until for row in known)
+    unlisted: set[str] = set()
 
-    def counted() -> Iterator[Event]:
+    def allowed() -> Iterator[Event]:
         for done, event in enumerate(events):
             if not done % _PROGRESS_EVERY:
                 on_progress(done)
-            yield event
+            if listed_only and event.account not in table:
+                unlisted.add(event.account)
+            else:
+                yield event
 
-    sets, left_out = select(tracks(counted(), table, rules.event, scratch), rules, scratch)
+    sets, left_out = select(tracks(allowed(), table, rules.event, scratch), rules, scratch)
+    left_out += Counter(no_consent=len(unlisted))
     if not sets:
         raise LowtideError(
-            f"No case with a matching control was found. Left out: {reasons(left_out)}. "
+            f"No case with a matching control was found. Left out: {tally(left_out)}. "
             "Give a larger archive, or lower --reports or --posts."
         )
     tested = np.random.default_rng(rules.seed).permutation(len(sets)) < test_share * len(sets)
@@ -72,7 +80,3 @@ def label(
                 row["split"] = "test" if tested[number] else "train"
             rows.append(row)
     return Labelled(rows, len(sets), len(rows) - len(sets), left_out)
-
-
-def reasons(left_out: Counter[str]) -> str:
-    return ", ".join(f"{why} {count:,}" for why, count in left_out.most_common()) or "none"

@@ -166,6 +166,13 @@ def test_deletions_reposts_consent_and_zones_are_honoured(tmp_path):
         label(events, [AccountRow(1, "case", consent_until=at(63))], Rules(), tmp_path)
 
 
+def test_a_table_with_consent_dates_keeps_everyone_else_from_being_labelled(tmp_path):
+    known = [AccountRow(1, name, consent_from=at(-1)) for name in ("case", "near")]
+    done = label(PEOPLE, known, Rules(event=COVID), tmp_path)
+    assert [row["account"] for row in done.rows] == ["case", "near"]
+    assert done.left_out == {"no_consent": 13}
+
+
 def test_the_command_writes_a_table_that_training_takes(lowtide, cohort_of, tmp_path):
     archive, _ = write_cohort(tmp_path / "raw", PEOPLE, [{"account": "none"}])
     out = tmp_path / "labels.csv"
