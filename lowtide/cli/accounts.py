@@ -1,6 +1,5 @@
 """`lowtide accounts`: the people who agreed to be monitored."""
 
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,7 +9,7 @@ from lowtide.cli import enrolment, handles
 from lowtide.cli.actor import ByOption, YesOption, actor, make_sure
 from lowtide.cli.alerts import GroupsOption
 from lowtide.cli.enrolment import Account
-from lowtide.cli.opening import transaction
+from lowtide.cli.opening import opened, transaction
 from lowtide.cli.terminal import JsonOption, say, show, show_json, show_table
 
 if TYPE_CHECKING:
@@ -164,15 +163,11 @@ def withdraw(
 ) -> None:
     """End someone's consent, erase all that is held about them and print a receipt."""
     from alerts.wording import local_time
-    from lowtide.database.connection import connect
     from lowtide.people import withdrawal
     from lowtide.reports.casefile import line
-    from lowtide.settings import load_settings
 
     make_sure(yes, f"This erases all that is held about {account}, open alerts included.")
-    settings = load_settings()
-    with connect(settings) as database:
-        now = datetime.now(UTC)
+    with opened() as (settings, database, now):
         receipt = withdrawal.withdraw(settings, database, account, actor=actor(by), now=now)
     if as_json:
         show_json(receipt)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from alerts.amounts import counted
+from alerts.amounts import counted, tally
 from detectors.records.errors import LowtideError
 from lowtide.cli.terminal import progress, say
 
@@ -112,5 +112,4 @@ def _tallies(archive: "Archive") -> Iterator[str]:
         yield f"Set aside {record} ({record.reason})."
     yield f"Read {counted(archive.count, 'event')} of {counted(len(archive.accounts), 'account')}."
     if archive.skipped:
-        reasons = ", ".join(f"{reason} {n:,}" for reason, n in archive.skipped.most_common())
-        yield f"Skipped {archive.skipped.total():,}: {reasons}."
+        yield f"Skipped {archive.skipped.total():,}: {tally(archive.skipped)}."

@@ -1,6 +1,5 @@
 """`lowtide backup` and `lowtide restore`."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from alerts.amounts import some_of
 from lowtide.cli.actor import ByOption, YesOption, actor, make_sure
+from lowtide.cli.opening import opened
 from lowtide.cli.terminal import say
 
 app = typer.Typer()
@@ -22,12 +22,9 @@ def backup(
 ) -> None:
     """Save the database to a file. The monitor may keep running."""
     from lowtide.database.backups import back_up
-    from lowtide.database.connection import connect
-    from lowtide.settings import load_settings
 
-    settings = load_settings()
-    with connect(settings) as database:
-        back_up(settings, database, file, actor=actor(by), now=datetime.now(UTC))
+    with opened() as (settings, database, now):
+        back_up(settings, database, file, actor=actor(by), now=now)
     say(f"Wrote {file}. It holds posts and secrets, and is not encrypted: keep it safe.")
 
 
@@ -40,13 +37,10 @@ def restore(
     """Replace the database with a backup. People who have withdrawn stay withdrawn."""
     from alerts.wording import local_time
     from lowtide.database import backups
-    from lowtide.database.connection import connect
-    from lowtide.settings import load_settings
 
     make_sure(yes, "This replaces every post, score, alert and note with those in the backup.")
-    settings = load_settings()
-    with connect(settings) as database:
-        done = backups.restore(settings, database, file, actor=actor(by), now=datetime.now(UTC))
+    with opened() as (settings, database, now):
+        done = backups.restore(settings, database, file, actor=actor(by), now=now)
     say(f"Restored the backup of {local_time(done.made_at)}.")
     if done.register_was_empty:
         say(

@@ -1,13 +1,12 @@
 """`lowtide accounts link`, `confirm` and `unlink`."""
 
-from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
 from lowtide.cli.actor import ByOption, actor
 from lowtide.cli.enrolment import Account
-from lowtide.cli.opening import transaction
+from lowtide.cli.opening import opened, transaction
 from lowtide.cli.terminal import JsonOption, say, show, show_json
 
 commands = typer.Typer()
@@ -27,12 +26,9 @@ def link(
     as_json: JsonOption = False,
 ) -> None:
     """Look a handle up, add it to an account and print its code. It is inactive until confirmed."""
-    from lowtide.database.connection import connect
     from lowtide.people import linking, profiles
-    from lowtide.settings import load_settings
 
-    settings, now = load_settings(), datetime.now(UTC)
-    with connect(settings) as database:
+    with opened() as (settings, database, now):
         linked = profiles.link(
             settings, database, account, platform, handle, actor=actor(by), now=now
         )
@@ -60,12 +56,10 @@ def confirm(
     by: ByOption = None,
 ) -> None:
     """Make a handle active, by the code in its profile or by a check that is recorded."""
-    from lowtide.database.connection import connect
     from lowtide.people import linking, profiles
-    from lowtide.settings import load_settings
 
-    settings, name, now = load_settings(), actor(by), datetime.now(UTC)
-    with connect(settings) as database:
+    name = actor(by)
+    with opened() as (settings, database, now):
         if checked is None:
             linked = profiles.confirm(
                 settings, database, account, platform, handle, actor=name, now=now

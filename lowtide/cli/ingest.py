@@ -4,6 +4,7 @@ from pathlib import Path
 
 import typer
 
+from alerts.amounts import tally
 from lowtide.cli.archives import (
     AccountOption,
     Archives,
@@ -71,7 +72,6 @@ def ingest(
     verb = "Published" if settings.kafka else "Took in"
     say(f"{verb} {archive.count - skipped.total():,} of {archive.count:,} events.")
     if skipped:
-        reasons = ", ".join(f"{reason} {count:,}" for reason, count in skipped.most_common())
-        say(f"Dropped {skipped.total():,}: {reasons}.")
+        say(f"Dropped {skipped.total():,}: {tally(skipped)}.")
     for reason in sorted(skipped.keys() & _ADVICE):
         say(_ADVICE[reason])

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from detectors.records.errors import LowtideError
 from lowtide.cli.actor import ByOption, actor
-from lowtide.cli.opening import transaction
+from lowtide.cli.opening import opened, transaction
 from lowtide.cli.terminal import JsonOption, say, show, show_json, show_table
 
 if TYPE_CHECKING:
@@ -23,13 +22,10 @@ _HELD = "Open episodes stay open until 28 days of new posts have filled their wi
 
 @contextmanager
 def _switch(by: str | None) -> Iterator["Switch"]:
-    from lowtide.database.connection import connect
     from lowtide.models.switching import Switch
-    from lowtide.settings import load_settings
 
-    settings, name = load_settings(), actor(by)
-    with connect(settings) as database:
-        yield Switch(settings, database, name, datetime.now(UTC))
+    with opened() as (settings, database, now):
+        yield Switch(settings, database, actor(by), now)
 
 
 @app.command("list", epilog="Example: lowtide models list --json")

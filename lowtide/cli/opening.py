@@ -1,4 +1,4 @@
-"""The transaction of a command that needs only one."""
+"""The database, as a command opens it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lowtide.settings import Settings
-    from store.database import Connection
+    from store.database import Connection, Database
+
+
+@contextmanager
+def opened() -> Iterator[tuple["Settings", "Database", datetime]]:
+    """The settings, the database and the time, for a command that needs several transactions."""
+    from lowtide.database.connection import connect
+    from lowtide.settings import load_settings
+
+    settings = load_settings()
+    with connect(settings) as database:
+        yield settings, database, datetime.now(UTC)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from alerts.amounts import tally
 from detectors.records.errors import LowtideError
 from lowtide.cli.terminal import say
 
@@ -42,7 +43,7 @@ def run(
             done = scheduling.run_once(settings, database)
         for job, counts in done.items():
             if counts:
-                say(f"{job.capitalize()}: {', '.join(f'{k} {n:,}' for k, n in counts.items())}.")
+                say(f"{job.capitalize()}: {tally(counts)}.")
         if not any(done.values()):
             say("Nothing was due.")
         if done["deliveries"]["unrouted"]:
@@ -75,11 +76,8 @@ def dispatcher(metrics_port: PortOption = None) -> None:
     from lowtide.settings import load_settings
 
     settings = load_settings()
-    with (
-        parts.running(settings, "dispatcher", port=metrics_port) as part,
-        dispatching.dispatcher(settings, part.database) as sender,
-    ):
-        sender.run(part.stop, part.beat)
+    with parts.running(settings, "dispatcher", port=metrics_port) as part:
+        dispatching.dispatcher(settings, part.database).run(part.stop, part.beat)
 
 
 @app.command(epilog="Example: lowtide scheduler --metrics-port 9464")

@@ -1,12 +1,13 @@
 """`lowtide set-aside`: messages that could not be read or processed."""
 
-from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
+from alerts.amounts import tally
 from detectors.records.errors import LowtideError
 from lowtide.cli.actor import ByOption, actor
+from lowtide.cli.opening import opened, transaction
 from lowtide.cli.terminal import JsonOption, say, show_json, show_table
 
 app = typer.Typer(
@@ -31,11 +32,9 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List them with their reasons. Their content is never shown."""
-    from lowtide.database.connection import connect
-    from lowtide.settings import load_settings
     from store import set_aside
 
-    with connect(load_settings()) as database, database.transaction() as connection:
+    with transaction() as (connection, _):
         entries = set_aside.entries(connection, reason=reason, limit=limit)
     if as_json:
         show_json(entries)
@@ -59,22 +58,18 @@ def retry(
     ids: Ids = None, reason: ReasonOption = None, every: AllOption = False, by: ByOption = None
 ) -> None:
     """Feed them again, oldest first. One that fails again stays set aside."""
-    from lowtide.database.connection import connect
     from lowtide.feeds import setting_aside
     from lowtide.service import logs
-    from lowtide.settings import load_settings
 
     _require_choice(ids, reason, every)
-    settings, name = load_settings(), actor(by)
     logs.silence()
-    with connect(settings) as database:
+    with opened() as (settings, database, now):
         chosen = setting_aside.choose(database, ids, reason)
-        counts = setting_aside.retry(settings, database, chosen, name, datetime.now(UTC))
+        counts = setting_aside.retry(settings, database, chosen, actor(by), now)
     say(f"Fed {counts.pop('fed', 0):,} of {len(chosen):,} again.")
     if counts:
-        left = ", ".join(f"{why} {count:,}" for why, count in counts.items())
         raise LowtideError(
-            f"Still set aside: {left}. Feed them from their source, or discard them."
+            f"Still set aside: {tally(counts)}. Feed them from their source, or discard them."
         )
 
 
@@ -83,15 +78,12 @@ def discard(
     ids: Ids = None, reason: ReasonOption = None, every: AllOption = False, by: ByOption = None
 ) -> None:
     """Forget them for good."""
-    from lowtide.database.connection import connect
     from lowtide.feeds import setting_aside
-    from lowtide.settings import load_settings
 
     _require_choice(ids, reason, every)
-    name = actor(by)
-    with connect(load_settings()) as database:
+    with opened() as (_, database, now):
         chosen = setting_aside.choose(database, ids, reason)
-        setting_aside.discard(database, chosen, name, datetime.now(UTC))
+        setting_aside.discard(database, chosen, actor(by), now)
     say(f"Discarded {len(chosen):,}.")
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from alerts.amounts import duration
+from alerts.amounts import duration, tally
 from detectors.records.errors import LowtideError
 from lowtide.cli.actor import ByOption, actor
 from lowtide.cli.opening import transaction
@@ -55,7 +55,7 @@ def list_(
                 state.state,
                 len(state.handles),
                 f"{duration(now - state.seen_at)} ago" if state.seen_at else None,
-                ", ".join(f"{reason} {n:,}" for reason, n in state.faults.items()) or None,
+                tally(state.faults) if state.faults else None,
             )
             for state in states
         ),

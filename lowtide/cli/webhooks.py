@@ -1,7 +1,7 @@
 """`lowtide webhooks`: the endpoints that alerts go to."""
 
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from enum import StrEnum
 from typing import Annotated
 
@@ -9,7 +9,7 @@ import typer
 
 from detectors.records.errors import LowtideError
 from lowtide.cli.actor import ByOption, actor
-from lowtide.cli.opening import transaction
+from lowtide.cli.opening import opened, transaction
 from lowtide.cli.routes import GroupOption, SeverityOption, StandbyOption, gaps, severities
 from lowtide.cli.terminal import JsonOption, say, show, show_json, show_table
 
@@ -142,13 +142,10 @@ def test(name: Name) -> None:
     """Send a test message now, and fail if it does not arrive."""
     from alerts import endpoints
     from alerts.sending import Sender
-    from lowtide.database.connection import connect
     from lowtide.service.dispatching import send_options
-    from lowtide.settings import load_settings
 
-    settings = load_settings()
-    with connect(settings) as database:
-        endpoints.probe(database, Sender(send_options(settings)), name, datetime.now(UTC))
+    with opened() as (settings, database, now):
+        endpoints.probe(database, Sender(send_options(settings)), name, now)
     say(f"{name} accepted the test.")
 
 

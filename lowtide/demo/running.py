@@ -70,8 +70,7 @@ def run_demo(
         with database.transaction() as connection:
             registered = endpoints.register(connection, inbox.url, actor="demo", now=now)
         inbox.secret = registered.secret or ""
-        with dispatcher(settings, database) as sending:
-            drained = sending.drain()
+        drained = dispatcher(settings, database).drain()
     if drained.retrying or drained.failed:
         raise LowtideError(f"The demo's receiver at {inbox.url} could not be reached.")
     return summary, sorted(inbox.verified.values(), key=lambda body: body.timestamp)

@@ -10,10 +10,9 @@ from alerts.desk import Desk
 from alerts.policy import Severity
 from lowtide.console import serving
 from lowtide.console.members import Office
-from lowtide.demo import cohort
 from lowtide.settings import Settings
 from lowtide.settings.console import ConsoleSettings
-from store import casework, consent
+from store import casework
 from store.accounts import zone_of
 from store.casework import Selection
 from store.coverage import Outcome
@@ -38,10 +37,7 @@ def console(settings: Settings, database: Database, port: int) -> Iterator[str]:
 
 
 def furnish(connection: Connection, now: datetime) -> None:
-    """Give the replayed people their groups, and staff who have made a start on the queue."""
-    terms = consent.terms(connection, None)
-    grouped = [replace(terms[each.account], group_name=each.group) for each in cohort.people()]
-    consent.amend(connection, grouped)
+    """Give the replayed people staff who have made a start on the queue."""
     office = Office(connection, "demo", now)
     office.add(_VISITOR, [Role.COUNSELLOR, Role.ADMIN], None)
     for name, groups in _COLLEAGUES.items():

@@ -1,8 +1,6 @@
 """The dispatcher, set up as the settings say."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -35,10 +33,9 @@ def send_options(settings: Settings) -> SendOptions:
     )
 
 
-@contextmanager
 def dispatcher(
     settings: Settings, database: Database, clock: Clock = lambda: datetime.now(UTC)
-) -> Iterator[Dispatcher]:
+) -> Dispatcher:
     logging.getLogger("httpcore").setLevel(logging.INFO)  # its debug lines name endpoints' hosts
     digest = Digest(
         at=settings.digest_at,
@@ -46,4 +43,4 @@ def dispatcher(
         ending_days=settings.consent_warning_days,
         problems=lambda now: health.check(settings, database, now).problems,
     )
-    yield Dispatcher(database, Sender(send_options(settings)), clock, digest)
+    return Dispatcher(database, Sender(send_options(settings)), clock, digest)

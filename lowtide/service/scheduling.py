@@ -147,8 +147,7 @@ def _retention(
 
 
 def _deliver(settings: Settings, database: Database) -> Counter[str]:
-    with dispatcher(settings, database) as sender:
-        return +Counter(asdict(sender.drain()))
+    return +Counter(asdict(dispatcher(settings, database).drain()))
 
 
 def _stand_in(settings: Settings, database: Database) -> Counter[str]:

@@ -90,7 +90,7 @@ class Service(ExitStack):
 
     def dispatcher(self):
         settings = Settings(**self.settings)
-        return self.enter_context(dispatcher(settings, self.database, lambda: self.now))
+        return dispatcher(settings, self.database, lambda: self.now)
 
     def drain(self, **later):
         """Move the clock on by `later`, as for timedelta, and do what is due."""

@@ -113,9 +113,9 @@ for step in steps:
         real(*arguments)
         os.kill(os.getpid(), signal.SIGKILL)
     setattr(import_module(module), name, die)
-    with dispatcher(Settings(), Database(conninfo), lambda: datetime.fromisoformat(now)) as it:
-        while True:
-            it.drain()
+    it = dispatcher(Settings(), Database(conninfo), lambda: datetime.fromisoformat(now))
+    while True:
+        it.drain()
 """
 
 

@@ -52,7 +52,8 @@ def test_a_counsellor_follows_an_alerts_link_and_closes_it(
     staff("staff", "add", "noor", "--role", "counsellor", "--group", "north")
     lowtide("staff", "password", "noor", input=f"{PASSWORD}\n")
     enrol(database, "s1", group_name="north")
-    with Receiver(status=200) as chat, dispatcher(load_settings(), database) as sender:
+    sender = dispatcher(load_settings(), database)
+    with Receiver(status=200) as chat:
         chat.register(database, channel="slack")
         Pipeline(database, model).process([Post("s1", "p1", staff.now, POST)], staff.now)
         sender.drain()

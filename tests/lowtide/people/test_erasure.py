@@ -77,7 +77,8 @@ def test_after_withdrawal_nothing_names_the_person(staff, database, model, caplo
     cache = Cache(staff.settings.folder(FOLDER))
     cache.save("reader", REF, np.zeros(1))
     pipeline, events = Pipeline(database, model), events_of(REF, staff.now)
-    with Receiver() as receiver, dispatcher(staff.settings, database) as sender:
+    sender = dispatcher(staff.settings, database)
+    with Receiver() as receiver:
         receiver.register(database)
         pipeline.process([*events, Post("stays", "1", staff.now, "Nice day.")], staff.now)
         pipeline.tick(staff.now)
