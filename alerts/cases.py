@@ -1,8 +1,9 @@
 """All that staff read before they make a call. Each look is audited."""
 
-import heapq
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
+from itertools import compress
 
 import msgspec
 import numpy as np
@@ -113,17 +114,20 @@ def evidence(
     """The person's own posts on the alert's risk days. Commit before showing them to anyone."""
     alert = _open(connection, alert_id, groups, now)
     risk_days = {risky.day for risky in alert.evidence.risk_days}
-    near = alert.opened_at if alert.severity is Severity.URGENT else None
-    held = casework.posts(connection, alert.account_id, risk_days, near, URGENT_GROUP)
+    is_urgent = alert.severity is Severity.URGENT
+    span = (alert.opened_at - URGENT_GROUP, alert.opened_at + URGENT_GROUP) if is_urgent else None
+    held = casework.readings(connection, alert.account_id, risk_days, span)
     gone = tuple(sorted(risk_days - {post.day for post in held}))
-    if stand_ins := not held and near is None:
+    if stand_ins := not held and not is_urgent:
         window = [now.date() - timedelta(ago) for ago in range(-1, WINDOW_DAYS)]
-        held = casework.posts(connection, alert.account_id, window, None, URGENT_GROUP)
-    weighed = [_weighed(post) for post in held]
-    if stand_ins:
-        weighed = [(weight, post) for weight, post in weighed if post.symptoms or post.urgent]
-    strongest = heapq.nlargest(MAX_POSTS, weighed, key=lambda pair: pair[0])
-    shown = sorted((post for _, post in strongest), key=lambda post: post.created_at)
+        held = casework.readings(connection, alert.account_id, window)
+    strongest, left_out = _strongest(held, telling_only=stand_ins)
+    shown = [
+        EvidencePost(
+            post.day, post.created_at, post.source, post.urgent, strongest[post.id], post.text
+        )
+        for post in casework.posts(connection, alert.account_id, strongest)
+    ]
     audit.record(
         connection,
         actor=actor,
@@ -132,7 +136,7 @@ def evidence(
         alert_id=alert.id,
         detail={"posts": len(shown)},
     )
-    return Evidence(tuple(shown), len(weighed) - len(shown), gone, stand_ins and bool(shown))
+    return Evidence(tuple(shown), left_out, gone, stand_ins and bool(shown))
 
 
 def _open(connection: Connection, alert_id: str, groups: Groups, now: datetime) -> Alert:
@@ -144,13 +148,19 @@ def _open(connection: Connection, alert_id: str, groups: Groups, now: datetime) 
     return queue.find(connection, alert.id, groups)
 
 
-def _weighed(post: casework.HeldPost) -> tuple[float, EvidencePost]:
-    row = np.frombuffer(post.reading, "<i2", len(tallies.TALLIES))
-    shown = tuple(name for name, value in _symptoms(row).items() if value >= SHOWN_STRENGTH)
-    return (
-        post.urgent + float(tallies.symptom_strength(row)),
-        EvidencePost(post.day, post.created_at, post.source, post.urgent, shown, post.text),
-    )
+def _strongest(
+    held: Sequence[casework.PostReading], *, telling_only: bool
+) -> tuple[dict[str, tuple[str, ...]], int]:
+    """The symptoms of each post that is to be shown, by its id, and how many are left out."""
+    packed = b"".join(post.tallies for post in held)
+    rows = np.frombuffer(packed, "<i2").reshape(len(held), len(tallies.TALLIES))
+    urgent = np.array([post.urgent for post in held], np.bool_)
+    showing = tallies.symptom_strengths(rows).round(2) >= SHOWN_STRENGTH
+    order = np.argsort(-(urgent + tallies.symptom_strength(rows)), kind="stable")
+    if telling_only:
+        order = order[(urgent | showing.any(1))[order]]
+    chosen = {held[n].id: tuple(compress(SYMPTOMS, showing[n])) for n in order[:MAX_POSTS]}
+    return chosen, len(order) - len(chosen)
 
 
 def _profile(connection: Connection, account_id: int, now: datetime) -> Profile:

@@ -1,5 +1,6 @@
 """What one member of staff does to alerts. Each action is audited in the same transaction."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -48,6 +49,13 @@ class Desk:
         if name and name != self.actor and not self._can_take(alert, name, staff_only):
             raise Refused("That member of staff cannot open this alert. Choose someone else.")
         return self._write(alert, "assigned", {"assignee": name}, assignee=name)
+
+    def take_back(self, refs: Collection[str]) -> None:
+        """Unassign these accounts' alerts from any member of staff who can no longer open them."""
+        for alert_id, assignee in casework.assigned(self.connection, refs):
+            alert = queue.find(self.connection, alert_id, self.groups, lock=True)
+            if not self._can_take(alert, assignee, staff_only=False):
+                self._write(alert, "assigned", {"assignee": None}, assignee=None)
 
     def note(self, alert_id: str, text: str) -> Alert:
         """A closed alert takes notes too."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from alerts import planning
 from alerts.endpoints import find
 from detectors.records.errors import LowtideError
 from store import audit, deliveries, dispatches, outbox, routes
@@ -36,6 +37,8 @@ def redeliver(
     waiting = {each.id: ("routed", None) for each in wanted.values() if each.state == "waiting"}
     if waiting:
         outbox.settle(connection, waiting)
+    if to is None:
+        planning.reschedule(connection, now)  # an account may have changed group since
     outbox.announce(connection)
     for (id_, name), each in wanted.items():
         detail = {"notice": id_, "endpoint": name}

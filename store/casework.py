@@ -1,13 +1,14 @@
 """The queue, and what staff read and write about an alert."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from datetime import date, datetime, timedelta
-from typing import Literal
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Literal, NamedTuple
 
 from sqlalchemy import text
 
-from store.database import Connection
+from detectors.records.tallies import TALLIES
+from store.database import Connection, fetch_binary
 from store.standing import RISK, VISIBLE, Groups, scope
 
 Row = dict[str, object]
@@ -50,6 +51,13 @@ class Note:
     text: str
 
 
+class PostReading(NamedTuple):
+    id: str
+    day: date
+    urgent: bool
+    tallies: bytes
+
+
 @dataclass(frozen=True)
 class HeldPost:
     id: str
@@ -57,11 +65,7 @@ class HeldPost:
     created_at: datetime
     source: str | None
     urgent: bool
-    text: str
-    reading: bytes
-
-    def __repr__(self) -> str:
-        return f"<HeldPost {self.id!r}>"
+    text: str = field(repr=False)
 
 
 def ranked(
@@ -119,6 +123,15 @@ def of_account(connection: Connection, account_id: int) -> list[Row]:
     return _rows(connection, query, {"id": account_id})
 
 
+def assigned(connection: Connection, refs: Collection[str]) -> list[tuple[str, str]]:
+    """The id and the assignee of each of these accounts' alerts that someone is working on."""
+    query = """
+        SELECT alerts.id, assignee FROM alerts JOIN accounts ON accounts.id = account_id
+        WHERE ref = ANY(%b::text[]) AND assignee IS NOT NULL AND closed_at IS NULL
+    """
+    return fetch_binary(connection, query, list(refs))
+
+
 def update(connection: Connection, alert_id: str, **columns: object) -> None:
     query = f"UPDATE alerts SET {', '.join(f'{name} = :{name}' for name in columns)} WHERE id = :id"
     connection.execute(text(query), columns | {"id": alert_id})
@@ -147,24 +160,32 @@ def notes(connection: Connection, account_id: int) -> list[Note]:
     return [Note(*row) for row in connection.execute(text(query), {"id": account_id})]
 
 
-def posts(
+def readings(
     connection: Connection,
     account_id: int,
     days: Collection[date],
-    urgent_near: datetime | None,
-    within: timedelta,
-) -> list[HeldPost]:
-    """The person's own words on `days`, and their urgent statements near a time, in order."""
-    query = """
-        SELECT id, day, created_at, source, urgent, text, reading FROM posts
-        WHERE account_id = :id AND text IS NOT NULL AND NOT repost AND (
-            day = ANY(:days) OR urgent AND CAST(:near AS timestamptz)
-                BETWEEN COALESCE(edited_at, created_at) - :within
-                    AND COALESCE(edited_at, created_at) + :within
+    urgent_between: tuple[datetime, datetime] | None = None,
+) -> list[PostReading]:
+    """Of the person's own words on `days`, and of their urgent statements in a span, in order."""
+    query = f"""
+        SELECT id, day, urgent, substring(reading FOR {2 * len(TALLIES)}) FROM posts
+        WHERE account_id = %b AND text IS NOT NULL AND NOT repost AND (
+            day = ANY(%b::date[]) OR urgent AND COALESCE(edited_at, created_at)
+                BETWEEN %b::timestamptz AND %b::timestamptz
         )
         ORDER BY created_at, id
     """
-    values = {"id": account_id, "days": list(days), "near": urgent_near, "within": within}
+    span = urgent_between or (None, None)
+    return list(map(PostReading._make, fetch_binary(connection, query, account_id, [*days], *span)))
+
+
+def posts(connection: Connection, account_id: int, ids: Collection[str]) -> list[HeldPost]:
+    """Those that are still held, in order."""
+    query = """
+        SELECT id, day, created_at, source, urgent, text FROM posts
+        WHERE account_id = :id AND id = ANY(:ids) AND text IS NOT NULL ORDER BY created_at, id
+    """
+    values = {"id": account_id, "ids": list(ids)}
     return [HeldPost(*row) for row in connection.execute(text(query), values)]
 
 

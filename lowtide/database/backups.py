@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from alerts import planning
 from detectors.records.errors import LowtideError
 from lowtide.people import withdrawal
 from lowtide.people.register import Register
@@ -86,6 +87,7 @@ def restore(
                 if name.startswith(_REGISTER):
                     register.keep(name.removeprefix(_REGISTER), _small(archive, name))
             erased = withdrawal.catch_up(settings, connection, now)
+            planning.reschedule(connection, now)  # accounts keep the groups that they have now
             lost = backups.lost_accounts(connection)
             detail = {"made_at": manifest.made_at}
             audit.record(connection, actor=actor, action="backup.restored", now=now, detail=detail)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from alerts import planning
+from alerts.desk import Desk
 from detectors.records.errors import LowtideError
 from lowtide.people.register import Register
 from store import accounts, audit, consent, cursors, withdrawals
@@ -149,6 +150,7 @@ def apply(connection: Connection, steps: Sequence[Step], *, actor: str, now: dat
         cursors.hold_days(connection)
     if moved := {s.new.ref for s in steps if s.old and s.old.group_name != s.new.group_name}:
         planning.reschedule(connection, now, moved)
+        Desk(connection, actor, now).take_back(moved)
     for action, written in (("consent.given", added), ("consent.changed", changed)):
         details = {
             terms.ref: {name: value for name, value in vars(terms).items() if name != "ref"}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from alerts import endpoints, hours, routes, routing, trial
+from alerts import endpoints, hours, redelivery, routes, routing, trial
 from alerts.policy import Severity, Turn
 from alerts.routing import Rota
 from detectors.records.errors import LowtideError
@@ -209,6 +209,16 @@ def test_the_team_that_someone_has_left_hears_only_how_their_alert_ends(service,
     service.drain(minutes=1)
     assert north.types == ["alert.opened", "alert.resolved"]
     assert south.types == ["alert.escalated", "alert.resolved"]
+
+
+def test_what_is_sent_again_does_not_go_to_the_team_that_someone_has_left(service, teams):
+    north, south = teams
+    service.turn()
+    service.drain()
+    service.amend("a1", group_name="south")
+    service.do(redelivery.redeliver, [north.requests[0].id])
+    service.drain()
+    assert len(north.requests) == len(south.requests) == 1
 
 
 def test_a_change_of_routes_leaves_other_retries_alone(service, teams):

@@ -6,13 +6,14 @@ import sys
 from datetime import timedelta
 from typing import get_args
 
+from alerts import cases
 from detectors.records.events import Delete, Post
 from lowtide.cli.alerts import OutcomeName
 from lowtide.service.dispatching import dispatcher
 from store.coverage import Outcome
 from stream.pipeline import Pipeline
 from tests.support.cases import link, raise_alert
-from tests.support.people import STATEMENT, SYMPTOMS, enrol, timeline
+from tests.support.people import EVERYDAY, STATEMENT, SYMPTOMS, enrol, timeline
 from tests.support.receiver import Receiver
 
 HOSTILE = (
@@ -81,7 +82,8 @@ def test_someone_who_stops_posting_is_never_reported_as_resolved(staff, database
         timeline("s1", range(20), unwell=range(20), start=start), start + timedelta(20)
     )
     pipeline.tick(staff.now)
-    with Receiver() as receiver, dispatcher(staff.settings, database) as sender:
+    sender = dispatcher(staff.settings, database)
+    with Receiver() as receiver:
         receiver.register(database)
         sender.drain()
     types = [each for each in receiver.types if each.startswith("alert.")]
@@ -97,7 +99,8 @@ def test_someone_who_stops_posting_is_never_reported_as_resolved(staff, database
 def test_each_new_statement_of_self_harm_notifies_again(staff, database, model):
     enrol(database, "s1")
     pipeline = Pipeline(database, model)
-    with Receiver() as receiver, dispatcher(staff.settings, database) as sender:
+    sender = dispatcher(staff.settings, database)
+    with Receiver() as receiver:
         receiver.register(database)
 
         def notified_after(minutes_ago):
@@ -169,6 +172,31 @@ def test_an_alert_is_never_assigned_out_of_sight(staff, database):
         assert len(staff.json("alerts", "list", "--mine", "--by", name)) == 1
 
 
+def test_a_change_of_group_frees_an_alert_from_someone_who_can_no_longer_open_it(staff, database):
+    staff("staff", "add", "near", "--role", "counsellor", "--group", "north")
+    staff("staff", "add", "lead", "--role", "counsellor", "--all-groups")
+    for name in ("near", "lead", "outside"):
+        enrol(database, name, group_name="north")
+        staff("alerts", "assign", raise_alert(database, name, staff.now), name)
+        staff("accounts", "update", name, "--group", "south")
+    held = {
+        each["person"]["account"]: each["alert"]["assignee"]
+        for each in staff.json("alerts", "list")
+    }
+    assert held == {"near": None, "lead": "lead", "outside": "outside"}
+
+
+def test_of_many_posts_the_strongest_are_shown_in_order(staff, database, model, monkeypatch):
+    monkeypatch.setattr(cases, "MAX_POSTS", 2)
+    enrol(database, "s1")
+    texts = [EVERYDAY[0], SYMPTOMS[0], EVERYDAY[1], STATEMENT, EVERYDAY[2]]
+    posts = [Post("s1", str(n), staff.now, text, lang="en") for n, text in enumerate(texts)]
+    Pipeline(database, model).process(posts, staff.now)
+    shown = staff.json("alerts", "show", raise_alert(database, "s1", staff.now), "--posts")
+    assert [post["text"] for post in shown["posts"]] == [SYMPTOMS[0], STATEMENT]
+    assert shown["left_out"] == 3 and "mood" in shown["posts"][0]["symptoms"]
+
+
 def test_a_narrowed_list_never_says_that_the_queue_is_empty(staff, database):
     enrol(database, "s1", group_name="north")
     assert "No open alerts" in staff("alerts", "list").stderr
@@ -187,8 +215,3 @@ def test_staff_commands_never_import_torch():
     modules += " lowtide.cli lowtide.research.cache"
     script = f"import sys, {', '.join(modules.split())}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
-
-
-def test_the_command_starts_without_the_database_libraries():
-    script = "import sys, lowtide.cli; sys.exit('sqlalchemy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

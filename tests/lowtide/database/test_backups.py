@@ -79,6 +79,19 @@ def test_a_restore_remembers_who_must_be_told_of_a_withdrawal(staff, database, t
     assert not query(database, "SELECT 1 FROM outbox")
 
 
+def test_a_restore_sends_nothing_to_a_group_that_someone_has_left(staff, database, tmp_path):
+    with Service(database, staff.now) as service:
+        service.enrol("s1", group_name="north")
+        north, south = service.receiver(503, groups=["north"]), service.receiver(groups=["south"])
+        service.turn("s1")
+        service.drain()
+        staff("backup", tmp_path / "old.zip")
+        staff("accounts", "update", "s1", "--group", "south")
+        restore(staff, database, tmp_path / "old.zip")
+        service.drain(hours=1)
+    assert (north.types, south.types) == ([], ["alert.opened"])
+
+
 def test_a_restore_gives_no_one_back_their_access(staff, database, tmp_path):
     query(database, "INSERT INTO staff VALUES ('ben', '{}', NULL, 'old', false)")
     query(database, "INSERT INTO staff_tokens VALUES ('x', 'session', 'ben', now(), 'infinity')")
