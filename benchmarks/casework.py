@@ -1,4 +1,4 @@
-"""How long staff wait: `python benchmarks/casework.py [ACCOUNTS]`.
+"""How long staff wait: `python -m benchmarks.casework [ACCOUNTS]`.
 
 It imports made-up accounts into a scratch database and gives each four weeks of scores. One in
 ten has an alert, and half of those are open.
@@ -24,8 +24,7 @@ from store.casework import Selection
 from store.database import Connection, Database, open_scratch
 from store.standing import Standing
 
-THRESHOLDS = Thresholds(open=0.6, high=0.9, close=0.3)
-FILL = f"""
+_FILL = f"""
     SET LOCAL session_replication_role = replica;
     INSERT INTO timelines
     SELECT id, 'reader', timezone, current_date - 60, current_date, current_date - 1, now(),
@@ -49,6 +48,12 @@ FILL = f"""
                CASE WHEN mod(id, 20) = 0 THEN now() END AS closed
     ) made WHERE mod(id, 10) = 0
 """
+
+
+def fill_scores(connection: Connection) -> None:
+    models.register(connection, "model", "model", [], Thresholds(open=0.6, high=0.9, close=0.3))
+    models.start_scoring(connection, "model")
+    connection.execute(text(_FILL))
 
 
 def report(name: str, work: Callable[[], object], runs: int) -> None:
@@ -87,9 +92,7 @@ def run(database: Database, folder: Path, accounts: int) -> None:
         command("accounts", "import", str(table), label=f"accounts import, {upto - done:,} rows")
         done = upto
     with database.transaction() as connection:
-        models.register(connection, "model", "model", [], THRESHOLDS)
-        models.start_scoring(connection, "model")
-        connection.execute(text(FILL))
+        fill_scores(connection)
         connection.execute(text("ANALYZE"))
 
     now = datetime.now(UTC)
