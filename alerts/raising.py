@@ -8,7 +8,7 @@ import msgspec
 from alerts.payloads import AlertBody, AlertData, Evidence, WeightedDay, stable_id
 from alerts.policy import Episode, Severity, Turn
 from detectors.records.events import Post
-from detectors.records.scores import Reasons, Theme
+from detectors.records.scores import Change, Reasons, Theme
 from store import alerts, outbox
 from store.accounts import Account
 from store.database import Connection
@@ -46,7 +46,10 @@ def record_turn(
         ),
         day=local_day,
         themes=reasons.themes,
-        changes=reasons.changes,
+        changes=tuple(  # the last digits of a sum of floats depend on the batching
+            Change(c.measure, round(c.usual, 6), round(c.recent, 6), round(c.deviations, 2))
+            for c in reasons.changes
+        ),
         evidence=Evidence(reasons.posts, reasons.active_days),
     )
     body = AlertBody(turn, day_end, data)
