@@ -26,6 +26,9 @@ _UNTIL_DIAGNOSIS = timedelta(days=21)
 
 def write_cohort(out: Path, now: datetime) -> None:
     """Write posts.jsonl and accounts.csv: the invented cohort, up to yesterday."""
+    for path in (out / "posts.jsonl", out / "accounts.csv"):
+        if path.exists():
+            raise LowtideError(f"{path} exists already. Remove it, or give another folder.")
     out.mkdir(parents=True, exist_ok=True)
     last_day = now.date() - timedelta(days=1)
     with (out / "posts.jsonl").open("wb") as file:

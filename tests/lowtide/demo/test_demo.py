@@ -2,6 +2,8 @@ import json
 import signal
 import subprocess
 
+import pytest
+
 from lowtide.demo.cohort import people
 from tests.support.console import Browser
 from tests.support.people import STATEMENT, SYMPTOMS
@@ -42,7 +44,18 @@ def test_the_demo_alerts_for_those_who_decline_and_no_one_else(lowtide, tmp_path
     }
     assert raised == {(person.account, kind) for person in people() for kind in person.expects}
     assert all(body["data"]["risk_days"] for body in bodies)
+    changes = [change for body in bodies for change in body["data"]["changes"]]
+    numbers = [change[name] for change in changes for name in ("usual", "recent", "deviations")]
+    assert numbers and numbers == [round(each, 6) for each in numbers]  # the same in any batching
     assert f"verified the signatures of {len(bodies)} webhooks" in printed
+
+
+@pytest.mark.parametrize("name", ["posts.jsonl", "accounts.csv"])
+def test_the_invented_cohort_never_replaces_a_real_one(lowtide, tmp_path, name):
+    (folder := tmp_path / "study").mkdir()
+    (folder / name).write_text("mine")
+    assert f"{name} exists" in lowtide("demo", "--cohort", folder, ok=False).stderr
+    assert [file.read_text() for file in folder.iterdir()] == ["mine"]
 
 
 def test_classify_prints_a_line_for_each_line(lowtide):
