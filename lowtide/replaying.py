@@ -1,9 +1,10 @@
 """A replay from start to finish: an archive in, a replay folder out."""
 
+import shutil
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from stream.pipeline import Pipeline
 from stream.replay import BATCH_SIZE, replay
 from stream.tables import AccountRow
 from stream.workers import SharedPipeline, Workers, start_workers
+
+_DRAFT = ".unfinished-replay-"
 
 
 def workers_for(load: Callable[[], Model], count: int) -> AbstractContextManager[Workers | None]:
@@ -52,25 +55,23 @@ def replay_into(
     """
     started = time.perf_counter()
     out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=out) as name:
-        draft = Path(name)
-        with ExitStack() as stack:
-            on_closed = None
-            if measures:
-                file = (draft / "measures.csv").open("w", encoding="utf-8", newline="")
-                on_closed = MeasuresFile(stack.enter_context(file), model)
-            pipeline = (
-                SharedPipeline(database, workers, on_closed)
-                if workers
-                else Pipeline(database, model, on_closed=on_closed)
-            )
-            outcome = replay(
-                archive, pipeline, table, batch_size=batch_size, on_progress=on_progress
-            )
+    # It has no name until the end, so a replay that is killed leaves no one's measures behind.
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=out) as measured:
+        on_closed = MeasuresFile(measured, model) if measures else None
+        pipeline = (
+            SharedPipeline(database, workers, on_closed)
+            if workers
+            else Pipeline(database, model, on_closed=on_closed)
+        )
+        outcome = replay(archive, pipeline, table, batch_size=batch_size, on_progress=on_progress)
         if not outcome.done["posts"]:
             reasons = ", ".join(f"{reason} {n:,}" for reason, n in outcome.skipped.most_common())
             raise LowtideError(f"No post was left to replay. Skipped: {reasons or 'none'}.")
-        with database.transaction() as connection:
+        with _draft(out) as draft, database.transaction() as connection:
+            if measures:
+                measured.seek(0)
+                with (draft / "measures.csv").open("w", encoding="utf-8", newline="") as file:
+                    shutil.copyfileobj(measured, file)
             summary = Summary(
                 posts=outcome.done["posts"],
                 accounts=timelines.count_started(connection),
@@ -82,11 +83,21 @@ def replay_into(
                 device=str(model.device),
             )
             write_results(connection, draft, model, summary, notes or {})
-        summary = msgspec.structs.replace(summary, seconds=round(time.perf_counter() - started, 3))
-        (draft / "summary.json").write_bytes(
-            msgspec.json.format(msgspec.json.encode(summary)) + b"\n"
-        )
-        (out / "measures.csv").unlink(missing_ok=True)
-        for result in list(draft.iterdir()):
-            result.replace(out / result.name)
+            seconds = round(time.perf_counter() - started, 3)
+            summary = msgspec.structs.replace(summary, seconds=seconds)
+            (draft / "summary.json").write_bytes(
+                msgspec.json.format(msgspec.json.encode(summary)) + b"\n"
+            )
     return summary
+
+
+@contextmanager
+def _draft(out: Path) -> Iterator[Path]:
+    """A folder whose files replace the results in `out` if all goes well."""
+    for left in out.glob(f"{_DRAFT}*"):  # by a replay that was killed while it wrote
+        shutil.rmtree(left)
+    with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=out) as name:
+        yield Path(name)
+        (out / "measures.csv").unlink(missing_ok=True)
+        for result in list(Path(name).iterdir()):
+            result.replace(out / result.name)

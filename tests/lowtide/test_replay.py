@@ -119,6 +119,24 @@ def test_workers_give_what_one_process_gives(replay):
     assert measured[0] == measured[1]
 
 
+def test_a_killed_replay_leaves_no_measures_and_its_draft_is_swept(database, model, tmp_path):
+    out, seen = tmp_path / "out", set()
+    (left := out / ".unfinished-replay-killed").mkdir(parents=True)
+    paths = [write(tmp_path / "events.jsonl", timeline("a", range(3)))]
+    with open_archives(paths, now=datetime.now(UTC), scratch=tmp_path) as archive:
+        replay_into(
+            out,
+            archive,
+            database,
+            model,
+            measures=True,
+            on_progress=lambda _: seen.update(out.rglob("*")),
+        )
+    assert seen == {left}
+    assert not left.exists()
+    assert len(table(out / "measures.csv")) == 3 * 43
+
+
 def test_a_worker_that_dies_is_a_clear_error():
     with pytest.raises(LowtideError, match="fewer workers"), workers_for(partial(os._exit, 9), 2):
         pass
