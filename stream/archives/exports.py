@@ -58,6 +58,11 @@ def worth_opening(folder: Sequence[Member], root: PurePosixPath) -> list[Member]
     return [member for _, member in kept]
 
 
+def is_companion(path: PurePosixPath) -> bool:
+    """Whether it is opened to name an export's owner or to complete its posts."""
+    return any(map(path.match, _COMPANIONS))
+
+
 def companions(path: Path) -> list[Member]:
     """For a file of posts that is named by itself, the files that complete it."""
     name = plain_name(PurePosixPath(path))

@@ -51,10 +51,10 @@ class _Walk:
         folders: defaultdict[PurePosixPath, list[Member]] = defaultdict(list)
         for member in found:
             folders[member.path.parent].append(member)
-        unopened = len(found)
+        unopened = sum(not exports.is_companion(member.path) for member in found)
         for folder in folders.values():
             for member in exports.worth_opening(folder, root):
-                unopened -= 1
+                unopened -= not exports.is_companion(member.path)
                 yield from self._read(member, folder, depth)
         if unopened:
             self._reading.report.note(

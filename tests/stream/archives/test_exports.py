@@ -51,6 +51,12 @@ def test_every_part_of_an_x_export_is_read_in_order_and_nothing_else_is_opened(t
     assert (archive.ids, archive.accounts, archive.skipped) == (["2", "3", "1", "4"], {"42"}, {})
 
 
+def test_the_file_that_names_the_owner_is_not_said_to_be_unopened(tmp_path):
+    files = {"account.js": ACCOUNT, "tweets.js": tweets(tweet())}
+    assert read(tmp_path, zipped(files)).notes == []
+    assert "not opened (1)" in read(tmp_path, zipped(files | {"like.js": UNOPENABLE})).notes[0]
+
+
 def test_an_old_x_export_with_no_account_goes_by_its_name(tmp_path):
     content = zipped({"data/tweet.js": x_file("tweet", [tweet()])})
     archive = read(tmp_path, content, name="ann.zip")
