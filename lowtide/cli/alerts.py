@@ -92,7 +92,7 @@ def list_(
         say(f"Showing {len(page.items):,} of {page.total:,}. Use --limit and --offset for more.")
 
 
-@app.command("show", epilog="Example: lowtide alerts show alr_5f2c9e --posts")
+@app.command("show", epilog="Example: lowtide alerts show ALERT --posts")
 def show_(
     alert: _Alert,
     posts: Annotated[
@@ -124,7 +124,7 @@ def _desk(by: str | None) -> Iterator["Desk"]:
         yield Desk(connection, actor(by), now)
 
 
-@app.command(epilog="Example: lowtide alerts ack alr_5f2c9e")
+@app.command(epilog="Example: lowtide alerts ack ALERT")
 def ack(alert: _Alert, by: ByOption = None) -> None:
     """Say that you have seen an alert. An urgent one then stops repeating."""
     with _desk(by) as desk:
@@ -132,7 +132,7 @@ def ack(alert: _Alert, by: ByOption = None) -> None:
     say(f"Acknowledged by {done.acknowledged_by}.")
 
 
-@app.command(epilog="Example: lowtide alerts assign alr_5f2c9e amina")
+@app.command(epilog="Example: lowtide alerts assign ALERT amina")
 def assign(
     alert: _Alert,
     name: Annotated[
@@ -149,7 +149,7 @@ def assign(
     say(f"Assigned to {done.assignee or 'no one'}.")
 
 
-@app.command(epilog='Example: lowtide alerts note alr_5f2c9e "Left a message; try again at 4"')
+@app.command(epilog='Example: lowtide alerts note ALERT "Left a message; try again at 4"')
 def note(
     alert: _Alert, text: Annotated[str, typer.Argument(metavar="TEXT")], by: ByOption = None
 ) -> None:
@@ -159,7 +159,7 @@ def note(
     say("Noted.")
 
 
-@app.command(epilog='Example: lowtide alerts snooze alr_5f2c9e --for 3d --reason "Meeting Friday"')
+@app.command(epilog='Example: lowtide alerts snooze ALERT --for 3d --reason "Meeting Friday"')
 def snooze(
     alert: _Alert,
     span: Annotated[
@@ -179,7 +179,7 @@ def snooze(
     say(f"Snoozed until {local_time(done.snoozed_until)}.")
 
 
-@app.command(epilog="Example: lowtide alerts wake alr_5f2c9e")
+@app.command(epilog="Example: lowtide alerts wake ALERT")
 def wake(alert: _Alert, by: ByOption = None) -> None:
     """End a snooze early."""
     with _desk(by) as desk:
@@ -187,7 +187,7 @@ def wake(alert: _Alert, by: ByOption = None) -> None:
     say("It is on the queue.")
 
 
-@app.command(epilog="Example: lowtide alerts close alr_5f2c9e --outcome needed_support")
+@app.command(epilog="Example: lowtide alerts close ALERT --outcome needed_support")
 def close(
     alert: _Alert,
     outcome: Annotated[OutcomeName, typer.Option(help="What you found.")],

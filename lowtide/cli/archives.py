@@ -20,7 +20,7 @@ _PANEL = "Reading archives"
 Archives = Annotated[
     list[Path],
     typer.Argument(
-        metavar="ARCHIVE...",
+        metavar="ARCHIVE",
         help="Files, folders or zips of posts, compressed or not; - is standard input.",
         show_default=False,
     ),

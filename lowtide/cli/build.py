@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import lowtide
-from alerts.amounts import tally
+from alerts.amounts import counted, tally
 from detectors.records.errors import LowtideError
 from lowtide.cli import cohorts
 from lowtide.cli.archives import (
@@ -156,7 +156,7 @@ def lexicon(
             for t in terms[:_TERMS_SHOWN]
         ]
         show_table(["word", "texts", "with seed", "pmi", "llr", "tf-idf"], rows)
-    say(f"Wrote {len(terms):,} words to {out}. Read them, then set LOWTIDE_LEXICONS to that file.")
+    say(f"Wrote {counted(len(terms), 'word')} to {out}. Read it before setting LOWTIDE_LEXICONS.")
 
 
 @app.command(epilog="Example: lowtide build heads sentences.csv --out my-reader")

@@ -22,7 +22,7 @@ _C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 _LINE_SEPARATOR = re.compile(rb"\xe2\x80[\xa8\xa9]")
 
 
-@app.command()
+@app.command(epilog="Example: lowtide convert twitter.zip --account a1 > a1.jsonl")
 def convert(
     archives: Archives,
     account: AccountOption = None,

@@ -85,6 +85,9 @@ def compare(as_json: JsonOption = False) -> None:
     if as_json:
         show_json(found)
         return
+    if not found:
+        say("No day has closed with a model in shadow yet. See `lowtide models shadow`.")
+        return
     show_table(
         ("shadow", "active", "accounts", "days", "both high", "only shadow", "only active"),
         (

@@ -108,7 +108,7 @@ def migrate() -> None:
         say(f"The topic {settings.kafka_topic} is ready.")
 
 
-@app.command(epilog="Example: lowtide restore monday.backup && lowtide rewind")
+@app.command(epilog="Example: lowtide restore lowtide-monday.zip --yes && lowtide rewind")
 def rewind() -> None:
     """Have the workers read all that the Kafka topic still holds, as after restoring a backup.
 

@@ -17,7 +17,8 @@ app = typer.Typer(
 )
 
 Ids = Annotated[
-    list[int] | None, typer.Argument(metavar="[ID]...", min=1, max=2**63 - 1, show_default=False)
+    list[int] | None,
+    typer.Argument(metavar="ID", min=1, max=2**63 - 1, help="Ids from `lowtide set-aside list`."),
 ]
 ReasonOption = Annotated[
     str | None, typer.Option("--reason", metavar="REASON", help="Those with this reason.")

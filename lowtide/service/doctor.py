@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from alerts import routing
+from alerts.amounts import counted
 from detectors.records.days import WINDOW_DAYS
 from lowtide.database.connection import connect
 from lowtide.feeds.feeding import kafka_options
@@ -107,7 +108,7 @@ def _device(settings: Settings) -> _Found:
         free, _ = torch.cuda.mem_get_info(device)
         yield "ok", f"{device}: {torch.cuda.get_device_name(device)}, {free / 2**30:.1f} GiB free."
     else:
-        yield "ok", f"{device}, {torch.get_num_threads()} threads."
+        yield "ok", f"{device}, {counted(torch.get_num_threads(), 'thread')}."
 
 
 def _endpoints(database: Database) -> _Found:

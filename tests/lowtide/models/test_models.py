@@ -138,3 +138,4 @@ def test_the_commands(lowtide, constant):
         (active, "active"),
     ]
     assert lowtide("models", "rollback").stdout == "Active: bundled\n"
+    assert "No day has closed" in lowtide("models", "compare").stderr
