@@ -36,18 +36,20 @@ FIRST_SHARES = {
     "foreign": 0.01,
 }
 TAUGHT_SHARES = {
-    "symptoms": 0.30,
-    "near urgent": 0.10,
-    "long posts": 0.07,
-    "unlabelled": 0.17,
-    "emotion": 0.04,
-    "goemotions": 0.12,
-    "sentiment": 0.17,
-    "affect": 0.02,
-    "foreign": 0.01,
+    "symptoms": 0.24,
+    "recombined": 0.28,
+    "near urgent": 0.08,
+    "long posts": 0.05,
+    "unlabelled": 0.11,
+    "emotion": 0.03,
+    "goemotions": 0.07,
+    "sentiment": 0.12,
+    "affect": 0.015,
+    "foreign": 0.005,
 }
 _MOST_TAUGHT = {"sentiment": 15_000, "goemotions": 20_000, "affect": 0, "foreign": 0}
 """The teacher is slow, and these already have labels for what they are mostly there to teach."""
+_RECOMBINED = 100_000
 _UNLABELLED = ("cssrs", "sad", "long", "cohort")
 _WRITER = re.compile(r"\b(?:i|im|ive|me|my|myself)\b", re.IGNORECASE)
 _GRAVE = re.compile(
@@ -84,7 +86,10 @@ def gather(data: Path) -> Sources:
         Examples.of([t for t in mined if _WRITER.search(t) and _GRAVE.search(t)], urgent=0),
         symptoms.where([bool(_GRAVE.search(text)) for text in symptoms.texts]),
     )
+    telling = symptoms.where(symptoms["symptoms"].any(1))
+    parts = symptoms.texts + telling.texts + near_urgent.texts
     return sources | {
+        "recombined": Examples.of(variation.recombined(parts, _RECOMBINED, random.Random(0))),
         "symptoms": symptoms,
         "near urgent": near_urgent,
         "unlabelled": Examples.of([text for name in _UNLABELLED for text in pools[name]]),

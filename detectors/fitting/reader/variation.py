@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,6 +21,7 @@ _SPELLINGS = [
 ]
 _MIXED_CHARACTERS = 230
 """About a piece's worth."""
+_SPLICED_WORDS = 28
 
 
 def restyle(text: str, chance: random.Random) -> str:
@@ -73,6 +75,27 @@ def mixed(focus: Examples, filler: Examples, count: int, chance: random.Random) 
     posts = Examples.of(texts)
     posts.targets[:, SYMPTOM_COLUMNS] = parts
     return posts
+
+
+def recombined(texts: Sequence[str], count: int, chance: random.Random) -> list[str]:
+    """New texts, cut and spliced from these. Their meaning changes, so a teacher must label them.
+
+    A word more or less often turns a symptom into a near miss, and real pairs like that are few.
+    """
+    worded = [words for words in map(str.split, texts) if 4 <= len(words) <= _SPLICED_WORDS]
+    made = []
+    for _ in range(count):
+        words, other = chance.choices(worded, k=2)
+        at, their = chance.randrange(1, len(words)), chance.randrange(1, len(other))
+        span = chance.randint(1, 3)
+        choices = (
+            max(words[:at], words[at:], key=len),
+            words[:at] + other[their:],
+            words[:at] + other[their : their + span] + words[at + span :],
+            words[: at - 1] + words[at - 1 + span :],
+        )
+        made.append(" ".join(chance.choices(choices, (2, 3, 4, 1))[0]))
+    return made
 
 
 def draw(examples: Examples, count: int, chance: random.Random) -> Examples:

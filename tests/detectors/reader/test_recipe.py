@@ -51,6 +51,13 @@ def test_a_mixed_post_has_its_strongest_sentences_targets():
     assert (posts["symptoms"] == LESSONS["symptoms"][1]).all()
 
 
+def test_recombined_texts_are_new_and_made_of_the_given_words():
+    made = variation.recombined(LESSONS.texts, 50, random.Random(0))
+    assert len(set(made) - set(LESSONS.texts)) > 20
+    assert all(made)
+    assert set(" ".join(made).split()) <= set(" ".join(LESSONS.texts).split())
+
+
 def test_a_draw_repeats_nothing_until_all_has_come():
     drawn = variation.draw(LESSONS, 6, random.Random(0))
     assert sorted(drawn.texts[:4]) == sorted(LESSONS.texts)
