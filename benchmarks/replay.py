@@ -50,29 +50,36 @@ def run(model: Model, posts: Sequence[Post], scratch: Path, repeats: int, worker
         if started:
             ours[f"{workers} workers"] = partial(_replay, model, scratch, started)
         rates: dict[str, list[float]] = {name: [] for name in ours}
-        theirs = []
+        theirs, own_cpu = [], []
         for replay in ours.values():
             replay(write_events(scratch / "warm.jsonl", posts[:: -(-len(posts) // 4000)]))
         for _ in range(repeats):  # in turn, so that a busy machine slows all alike
             for name, replay in ours.items():
-                rates[name].append(len(posts) / replay(archive))
+                seconds, cpu_seconds = replay(archive)
+                rates[name].append(len(posts) / seconds)
+            own_cpu.append(len(posts) / cpu_seconds)
             theirs.append(len(posts) / _seconds(partial(peer.encode, texts, batch_size=best)))
     print(f"  sentence-transformers, encoding only, batch {best}: {_rate(theirs)}")
     for name, measured in rates.items():
         ratio = statistics.median(measured) / statistics.median(theirs)
         print(f"  lowtide, whole replay, {name}: {_rate(measured)}; ratio: {ratio:.2f}")
+    if started:
+        print(f"  the most that the workers' parent could pass, by its CPU time: {_rate(own_cpu)}")
     rate, paper = statistics.median(rates["one process"]), _papers_way(peer, posts)
     print(
         f"  the padded window again for each post: {paper:,.2f} posts/s; ratio: {rate / paper:,.0f}"
     )
 
 
-def _replay(model: Model, scratch: Path, workers: Workers | None, path: Path) -> float:
+def _replay(
+    model: Model, scratch: Path, workers: Workers | None, path: Path
+) -> tuple[float, float]:
+    """Seconds on the clock, and of this process's CPU time."""
     with open_scratch(scratch) as database:
-        started = time.perf_counter()
+        started, cpu_started = time.perf_counter(), time.process_time()
         with open_archives([path], now=datetime.now(UTC), scratch=scratch) as archive:
             replay_into(scratch / "out", archive, database, model, workers=workers)
-        return time.perf_counter() - started
+        return time.perf_counter() - started, time.process_time() - cpu_started
 
 
 def _papers_way(peer: SentenceTransformer, posts: Sequence[Post]) -> float:

@@ -147,12 +147,17 @@ def _thresholds(design: Design, material: Material, count: int, random: Generato
     """Open where misses and false alerts use the same part of their allowance.
 
     A tie goes to the higher level, since most people are well. A quarter of cases reach `high`.
+    Half of the twins write one post a day, because the research accounts are unusually busy.
     """
     score = partial(score_windows, design, torch.device("cpu"))
     levels = []
-    for _ in range(count):
+    for number in range(count):
         source, pools = material.draw(random)
-        background = twins.looped(source, twins.DAYS, random)
+        background = (
+            twins.paced(source, twins.DAYS, 1, random)
+            if number % 2
+            else twins.looped(source, twins.DAYS, random)
+        )
         made = twins.twins(background, pools, random)
         courses = twins.follow({n: made[n] for n in ("symptoms", "decoys")}, score, HOLD_DAYS)
         levels.append([course.level for course in courses.values()])
