@@ -86,7 +86,7 @@ def gather(data: Path) -> Sources:
         Examples.of([t for t in mined if _WRITER.search(t) and _GRAVE.search(t)], urgent=0),
         symptoms.where([bool(_GRAVE.search(text)) for text in symptoms.texts]),
     )
-    telling = symptoms.where(symptoms["symptoms"].any(1))
+    telling = symptoms.where(symptoms["symptoms"].max(1) > 0)
     parts = symptoms.texts + telling.texts + near_urgent.texts
     return sources | {
         "recombined": Examples.of(variation.recombined(parts, _RECOMBINED, random.Random(0))),
