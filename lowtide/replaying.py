@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from alerts.amounts import tally
 from alerts.policy import Turn
 from detectors.model import Model
 from detectors.records.errors import LowtideError
@@ -65,8 +66,7 @@ def replay_into(
         )
         outcome = replay(archive, pipeline, table, batch_size=batch_size, on_progress=on_progress)
         if not outcome.done["posts"]:
-            reasons = ", ".join(f"{reason} {n:,}" for reason, n in outcome.skipped.most_common())
-            raise LowtideError(f"No post was left to replay. Skipped: {reasons or 'none'}.")
+            raise LowtideError(f"No post was left to replay. Skipped: {tally(outcome.skipped)}.")
         with _draft(out) as draft, database.transaction() as connection:
             if measures:
                 measured.seek(0)

@@ -46,7 +46,7 @@ def _clock(batch: Sequence[Event]) -> datetime:
 
 def _enrolments(refs: set[str], table: Sequence[AccountRow]) -> list[accounts.Enrolment]:
     rows = {row.account: row for row in table}
-    if any(row.consent_from or row.consent_until for row in table):
+    if any(row.has_consent_dates for row in table):
         refs = refs & rows.keys()
     return [_enrolment(ref, rows.get(ref)) for ref in sorted(refs)]
 

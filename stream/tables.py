@@ -49,8 +49,17 @@ class AccountRow:
 
     @property
     def group(self) -> str | None:
-        cells = (self.extra.get(name) for name in GROUP_COLUMNS)
+        return self.cell(GROUP_COLUMNS)
+
+    def cell(self, names: tuple[str, ...]) -> str | None:
+        """The first of these extra columns that is not blank."""
+        cells = (self.extra.get(name) for name in names)
         return next((cell for cell in cells if not fields.is_blank(cell)), None)
+
+    @property
+    def has_consent_dates(self) -> bool:
+        """If any row has them, research reads only the accounts that the table lists."""
+        return bool(self.consent_from or self.consent_until)
 
 
 def read_accounts(path: Path, *, day_first: bool | None = None) -> list[AccountRow]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from alerts import raising
 from detectors.records.events import Post
-from detectors.records.tallies import COLUMN, UNIT
+from detectors.records.tallies import urgent_certainty
 from store import accounts, health, posts, timelines
 from store.database import Connection
 from stream.intake import Intake
@@ -25,7 +25,7 @@ def check_ahead(intake: Intake, waiting: Sequence[Post]) -> None:
     rows = model.read(recent, np.full(len(recent), -1, np.int32))
     raised = 0
     for row in np.flatnonzero(rows.urgent):
-        certainty = int(rows.tallies[row, COLUMN["self_harm"]]) / UNIT
+        certainty = urgent_certainty(rows.tallies[row])
         raised += intake.transact(partial(_raise, intake, model.reading_id, recent[row], certainty))
     if raised:
         intake.transact(partial(health.add_totals, amounts={("done", "urgent"): raised}))

@@ -117,6 +117,11 @@ def symptom_strength(tallies: Tallies) -> NDArray[np.float64]:
     return tallies[..., COLUMN["symptomatic"]] / UNIT
 
 
+def urgent_certainty(post: Tallies) -> float:
+    """What an urgent alert reports as its risk, from its one post's row."""
+    return int(post[COLUMN["self_harm"]]) / UNIT
+
+
 def posting_hours(tallies: Tallies) -> NDArray[np.int64]:
     """[..., HOUR_BINS]: posts in each three local hours; all zero where the zone is unknown."""
     return tallies[..., span(HOUR_BINS)].astype(np.int64)

@@ -232,8 +232,7 @@ def _overlay(terms: Enrolment, row: AccountRow) -> Enrolment:
             "use `lowtide accounts pause`",
         )
     sources = terms.consent_sources
-    cells = (row.extra.get(name) for name in _SOURCE_COLUMNS)
-    if listed := next((cell for cell in cells if not fields.is_blank(cell)), None):
+    if listed := row.cell(_SOURCE_COLUMNS):
         named = set(re.findall(r"[^\s,;|/+&]+", listed.lower().replace("twitter", "x"))) - {"and"}
         sources = None if named == {"all"} else sorted(named)
     return Enrolment(

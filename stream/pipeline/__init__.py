@@ -17,7 +17,7 @@ from alerts import raising
 from detectors.model import Model
 from detectors.records.days import WINDOW_DAYS
 from detectors.records.events import Event, Post
-from detectors.records.tallies import COLUMN, UNIT
+from detectors.records.tallies import urgent_certainty
 from store import accounts, models, outbox, posts, timelines
 from store.accounts import zone_of
 from store.database import Connection, Database
@@ -216,7 +216,7 @@ class Pipeline:
                     item.account,
                     subjects[item.account.id].timeline,
                     post=item.event,
-                    certainty=int(readings.rows.tallies[item.row, COLUMN["self_harm"]]) / UNIT,
+                    certainty=urgent_certainty(readings.rows.tallies[item.row]),
                     now=now,
                 )
 

@@ -40,7 +40,7 @@ def label(
     consent dates, no other account is read, as in a replay.
     """
     table = {row.account: row for row in known}
-    listed_only = any(row.consent_from or row.consent_until for row in known)
+    listed_only = any(row.has_consent_dates for row in known)
     unlisted: set[str] = set()
 
     def allowed() -> Iterator[Event]:
